@@ -85,6 +85,10 @@ class JoinedRows:
         )
         offsets = np.cumsum([0, *row_counts[:-1]]).tolist()
         self._tables = list(map(_Table, sources, table_rows, offsets, strict=True))
+        #: For each source, the number of rows that were removed because they repeat an id.
+        self.duplicate_counts = {
+            name: len(pairs) // 2 for name, pairs in zip(sources, duplicates, strict=True)
+        }
         self.columns: list[LoadedColumn] = []
         for (spec, argument), owner in zip(specs, self._owners, strict=True):
             with prefix_errors(self._tables[owner].name):
