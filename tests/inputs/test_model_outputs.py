@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn import metrics
 
 import fbeta
@@ -321,3 +322,35 @@ def test_errors_name_remedy_for_unit_axis_and_list_of_wrappers():
         fbeta.score(np.ones((2, 4, 4), int), fbeta.at_least(np.ones((2, 1, 4, 4)), 0))
     with pytest.raises(TypeError, match="wrap the whole list"):
         fbeta.score([[0, 1]], [fbeta.argmax(np.eye(2))], multilabel=False)
+
+
+@pytest.mark.parametrize("k", [1, 3, 33])
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+@pytest.mark.parametrize("is_at_minimum", [False, True])
+def test_top_k_compares_large_integers_exactly(k, dtype, is_at_minimum):
+    offsets = np.random.default_rng(0).integers(0, 40, (50, 40)).astype(dtype)
+    offsets[0] = 0
+    scores = offsets + dtype(np.iinfo(dtype).min if is_at_minimum else np.iinfo(dtype).max - 40)
+    expected = np.argsort(40 - offsets, axis=1, kind="stable")[:, :k]
+    np.testing.assert_array_equal(fbeta.top_k(scores, k), expected)
+
+
+def test_top_k_of_large_integers_in_a_list():
+    assert np.asarray(fbeta.top_k([[2**60, 2**60 + 1]], 1)).tolist() == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("wrap", "make_container"),
+    [
+        (fbeta.argmax, pd.DataFrame),
+        (fbeta.argmax, lambda scores: np.ma.array(scores, mask=[[0, 0], [0, 1]])),
+        (lambda scores: fbeta.top_k(scores, 1), pd.DataFrame),
+        (lambda scores: fbeta.top_k(scores, 1), sparse.csr_array),
+    ],
+)
+def test_large_integers_that_are_read_as_floats_are_rejected(wrap, make_container):
+    scores = np.array([[1, 2], [1, 2]])
+    with pytest.raises(ValueError, match=r"past 2\*\*53; pass smaller numbers"):
+        fbeta.count([1, 1], wrap(make_container(scores + 2**60)), missing="drop")
+    counts = fbeta.count([1, 1], wrap(make_container(scores)), missing="drop")
+    assert fbeta.score(counts, average="micro") == 1

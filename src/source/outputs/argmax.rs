@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
-use super::scores::{build_decoded_column, get_stored_type, mark_missing_values};
+use super::scores::{build_decoded_column, choose_rounding, get_stored_type, mark_missing_values};
 use crate::column::{Column, Decoder, NumberType, Rounding, RowShape, Slice, with_slice};
 use crate::error::{Error, Result};
 use crate::kernel::argmax::{self, KeyMapping, Lane, NAN};
@@ -147,7 +147,10 @@ impl Argmax {
             Ok(lanes)
         }
         if !self.reads_stored_type {
-            return self.scores.read_floats(range, Rounding::Nearest, scratch).map(cast_slice);
+            return self
+                .scores
+                .read_floats(range, choose_rounding(&self.scores), scratch)
+                .map(cast_slice);
         }
         with_slice!(
             self.scores.read_numbers(range, Rounding::Nearest, scratch)?,

@@ -50,6 +50,15 @@ pub fn get_stored_type(column: &Column) -> Option<NumberType> {
         .map(|(numbers, _)| numbers.number_type())
 }
 
+/// Returns the rounding with which to read `scores` as floats. It rejects 64-bit integers that
+/// float64 does not represent, which could otherwise tie.
+pub fn choose_rounding(scores: &Column) -> Rounding {
+    match scores.number_type().is_some_and(NumberType::is_wide_integer) {
+        true => Rounding::Down,
+        false => Rounding::Nearest,
+    }
+}
+
 /// Converts the first `len` values in `out` to float64, with NaN where `is_missing` is true.
 pub fn mark_missing_values<T: Number>(
     out: &mut Scratch,
@@ -90,7 +99,12 @@ impl StackedColumns {
         let out = out.get_slice_mut::<T>(rows.len() * width)?;
         for (column_index, column) in self.columns.iter().enumerate() {
             let slots = out.iter_mut().skip(column_index).step_by(width);
-            let values = column.read_numbers(rows.clone(), Rounding::Nearest, &mut scratch)?;
+            let values = match choose_rounding(column) {
+                Rounding::Nearest => {
+                    column.read_numbers(rows.clone(), Rounding::Nearest, &mut scratch)?
+                }
+                rounding => Slice::F64(column.read_floats(rows.clone(), rounding, &mut scratch)?),
+            };
             with_slice!(values, values => {
                 slots.zip(values).for_each(|(slot, value)| *slot = T::from_f64(value.to_f64()));
             });

@@ -8,6 +8,7 @@
 //!
 //! Cost: O(stored entries).
 
+use super::scores::choose_rounding;
 use crate::column::{Column, Rounding, make_float_column, make_list_shape};
 use crate::error::Result;
 use crate::memory::{self, Scratch};
@@ -20,12 +21,13 @@ pub fn select_sparse_top_k(scores: &Column, columns: &Column, k: usize) -> Resul
         (Vec::<f64>::new(), memory::allocate_with_capacity(scores.row_count() + 1)?);
     let [offset_scratch, score_scratch, column_scratch] = &mut <[Scratch; 3]>::default();
     let mut entries = Vec::new();
+    let rounding = choose_rounding(scores);
     ends.push(0);
     for rows in threads::split_into_blocks(0..scores.row_count(), 256) {
         let mut offsets = memory::allocate_zeroed(rows.len() + 1)?;
         scores.read_offsets(rows.start, offset_scratch, &mut offsets)?;
         for &[start, end] in offsets.array_windows() {
-            let row_scores = scores.read_floats(start..end, Rounding::Nearest, score_scratch)?;
+            let row_scores = scores.read_floats(start..end, rounding, score_scratch)?;
             let row_columns = columns.read_floats(start..end, Rounding::Nearest, column_scratch)?;
             entries.clear();
             entries.try_reserve(end - start)?;

@@ -1,7 +1,7 @@
 //! `fbeta.top_k`: the indices of each row's `k` highest scores, by repeated argmax or quickselect.
 //!
 //! ```text
-//! if k <= MAX_ARGMAX_PASSES:
+//! if k <= MAX_ARGMAX_PASSES and no score has the minimum key:
 //!     repeat k times: take each row's argmax, and overwrite it with the minimum key
 //! else:
 //!     for each row: quickselect the k highest scores, and sort them
@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
-use super::scores::{build_decoded_column, mark_missing_values};
-use crate::column::{Column, Decoder, NumberType, Rounding, RowShape, Slice};
+use super::scores::{build_decoded_column, choose_rounding, mark_missing_values};
+use crate::column::{Column, Decoder, NumberType, RowShape, Slice};
 use crate::error::Result;
 use crate::kernel::argmax::{self, KeyMapping, Lane, NAN};
 use crate::kernel::get_level;
@@ -54,7 +54,9 @@ impl TopK {
             argmax_indices.get_slice_mut::<i32>(out.len() / k)?,
         );
         argmax::compute_keys(level, scores, order, keys);
-        if k > MAX_ARGMAX_PASSES {
+        // Only an integer can map to `L::MIN_KEY`, with which repeated argmax marks a selected class.
+        let is_integer = order.top == L::MAX_KEY;
+        if k > MAX_ARGMAX_PASSES || (is_integer && keys.contains(&L::MIN_KEY)) {
             let mut indices = memory::collect(0..class_count as i32)?;
             for (keys, out) in keys.chunks(class_count).zip(out.chunks_mut(k)) {
                 let rank = |&index: &i32| (Reverse(keys[index as usize]), index);
@@ -67,7 +69,7 @@ impl TopK {
             return Ok(());
         }
         for pass in 0..k {
-            // No float maps to `L::MIN_KEY`, and a row with a NaN returns `NAN` in every pass.
+            // A row with a NaN returns `NAN` in every pass.
             argmax::find_row_maxima(level, keys, class_count, order.for_keys(), argmax_indices);
             for (row, &index) in argmax_indices.iter().enumerate() {
                 out[row * k + pass] = index;
@@ -87,19 +89,26 @@ impl Decoder for TopK {
         let mut buffers = Default::default();
         let all_rows = range.start / k..range.end.div_ceil(k);
         let indices = out.get_slice_mut::<i32>(all_rows.len() * k)?;
-        let is_f32 = matches!(
+        let rounding = choose_rounding(&self.scores);
+        let reads_stored_type = matches!(
             self.scores.number_type(),
-            Some(NumberType::F16 | NumberType::BF16 | NumberType::F32)
+            Some(
+                NumberType::F16
+                    | NumberType::BF16
+                    | NumberType::F32
+                    | NumberType::I64
+                    | NumberType::U64
+            )
         );
         for rows in
             threads::split_into_blocks(all_rows.clone(), argmax::choose_tile_rows(class_count))
         {
             let score_range = rows.start * class_count..rows.end * class_count;
             let out = &mut indices[(rows.start - all_rows.start) * k..][..rows.len() * k];
-            match if is_f32 {
-                self.scores.read_numbers(score_range, Rounding::Nearest, &mut scratch)?
+            match if reads_stored_type {
+                self.scores.read_numbers(score_range, rounding, &mut scratch)?
             } else {
-                Slice::F64(self.scores.read_floats(score_range, Rounding::Nearest, &mut scratch)?)
+                Slice::F64(self.scores.read_floats(score_range, rounding, &mut scratch)?)
             } {
                 Slice::F32(scores) => self.select_top_k::<i32>(
                     cast_slice(scores),
@@ -113,7 +122,16 @@ impl Decoder for TopK {
                     &mut buffers,
                     out,
                 ),
-                _ => unreachable!("the scores are read as float32 or float64"),
+                Slice::I64(scores) => {
+                    self.select_top_k(scores, KeyMapping::for_integers(true), &mut buffers, out)
+                }
+                Slice::U64(scores) => self.select_top_k::<i64>(
+                    cast_slice(scores),
+                    KeyMapping::for_integers(false),
+                    &mut buffers,
+                    out,
+                ),
+                _ => unreachable!("the scores are read as floats or 64-bit integers"),
             }?;
         }
         indices.copy_within(range.start % k.., 0);
