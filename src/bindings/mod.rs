@@ -43,10 +43,10 @@ mod _core {
         options::PyLabelPolicy, options::validate_beta, scan::PyScan, scan::PyWorkItem,
         scan::parse_token, scores::PyCounterPool, scores::PyScoreCounts, scores::PyScoreInput,
         scores::find_positive_indicator, strategy_overrides::force_paths,
-        strategy_overrides::take_recorded_paths, wrappers::make_argmax_column,
-        wrappers::make_at_least_column, wrappers::make_top_k_column, wrappers::select_sparse_top_k,
-        wrappers::split_strings, wrappers::stack_columns, wrappers::wrap_label_sets,
-        wrappers::wrap_spans,
+        strategy_overrides::take_recorded_paths, wrappers::lower_threshold,
+        wrappers::make_argmax_column, wrappers::make_at_least_column, wrappers::make_top_k_column,
+        wrappers::select_sparse_top_k, wrappers::split_strings, wrappers::stack_columns,
+        wrappers::wrap_label_sets, wrappers::wrap_spans,
     };
 
     #[pymodule_export]

@@ -6,11 +6,12 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use super::errors::make_value_error;
-use super::execution::run_single_threaded;
+use super::execution::{run_single_threaded, run_with_gil};
 use super::input::{PyColumn, extract_column, extract_input};
 use super::labels;
 use crate::error::Argument;
 use crate::memory;
+use crate::metric::threshold_rounding;
 use crate::source::spans::{Scheme, Spans, Tagging};
 use crate::source::{InputFormat, LabelSets, SourceInput, outputs};
 
@@ -36,6 +37,13 @@ pub fn make_at_least_column(
         flags,
         if per_label { InputFormat::Indicators } else { InputFormat::Unwrapped },
     ))
+}
+
+/// Returns the threshold of `at_least` that accepts `score`, one of all `scores`, and its decimals.
+#[pyfunction]
+pub fn lower_threshold(score: f64, scores: &Bound<PyAny>) -> PyResult<f64> {
+    let scores = extract_column(scores, Argument::YScore)?;
+    Ok(run_with_gil(|| threshold_rounding::lower_in_column(score, &scores))?)
 }
 
 #[pyfunction]
@@ -122,5 +130,5 @@ pub fn split_strings(
     name: Argument,
 ) -> PyResult<PyColumn> {
     let column = extract_column(strings, name)?;
-    Ok(super::execution::run_with_gil(|| crate::column::split_strings(&column, separator))?.into())
+    Ok(run_with_gil(|| crate::column::split_strings(&column, separator))?.into())
 }

@@ -12,6 +12,7 @@ pub mod slices;
 pub mod support;
 pub mod threshold;
 mod threshold_buckets;
+pub mod threshold_rounding;
 
 pub use average::{Average, Measures, Scoring};
 pub use formula::{Beta, Measure};

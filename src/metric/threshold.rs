@@ -10,6 +10,7 @@
 
 use super::formula::Beta;
 use super::threshold_buckets::{Buckets, compute_class_stats};
+use super::threshold_rounding::{lower_among_scores, lower_in_column};
 use crate::count::ClassStats;
 use crate::count::scores::{BinaryCounts, ScoreCounts, ScoreJob, ScoreSelection};
 use crate::error::{Error, ErrorKind, Result};
@@ -61,14 +62,21 @@ pub fn find_best_in_rows(
     let Buckets { scale, ref marked, range, .. } = buckets;
     let (counts, mut previous_bucket) =
         (job.count(ScoreSelection::Within { scale, marked, range }, threads)?, None);
-    sweep_thresholds(&counts, buckets.total, objective, |key| {
+    let best = sweep_thresholds(&counts, buckets.total, objective, |key| {
         let bucket = scale.find_bucket(scores::key_to_score(key));
         (previous_bucket.replace(bucket) != Some(bucket)).then(|| buckets.above[bucket as usize])
-    })
+    })?;
+    Ok(ThresholdResult { threshold: lower_in_column(best.threshold, &job.scores.scores)?, ..best })
 }
 
 pub fn find_best(counts: &ScoreCounts, objective: ThresholdObjective) -> Result<ThresholdResult> {
-    sweep_thresholds(counts, compute_validated_total(counts)?, objective, |_| None)
+    let mut best = sweep_thresholds(counts, compute_validated_total(counts)?, objective, |_| None)?;
+    // The edges of bins do not show the precision of the scores in them.
+    if counts.is_exact() {
+        let scores = counts.keys.iter().map(|&key| scores::key_to_score(key));
+        best.threshold = lower_among_scores(best.threshold, scores)?;
+    }
+    Ok(best)
 }
 
 /// Sweeps the scores in descending order. If scores above `key` were skipped,

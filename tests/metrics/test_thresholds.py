@@ -41,11 +41,10 @@ def test_threshold_curve_matches_score_at_every_threshold(rows, beta, weighted):
         zip(table[0], thresholds, *table[1:], strict=True),
         key=lambda row: (round(row[0], 12), row[1]),
     )
-    assert (
-        fbeta.best_threshold(truth, scores, beta, **options)
-        == curve.best
-        == (expected[1], expected[0], *expected[2:])
-    )
+    best = fbeta.best_threshold(truth, scores, beta, **options)
+    assert best == curve.best
+    assert best[1:] == (expected[0], *expected[2:])
+    assert min(score for score in thresholds if score >= best.threshold) == expected[1]
 
 
 SCORE_TRANSFORMS = {
@@ -177,3 +176,39 @@ def test_large_exact_numbers_in_a_list_are_scores():
 def test_error_reports_first_invalid_score(search):
     with pytest.raises(ValueError, match="row 100 "):
         search([0, 1] * 500, [0.5] * 100 + ["a"] + [0.5] * 400 + ["b"] * 499)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("text_format", ["%s", "%.9g", "%.12g"])
+def test_threshold_decides_alike_on_printed_scores(dtype, text_format):
+    for score in np.append(np.arange(-99, 100) / 100, [3e-6, 77.7]).astype(dtype):
+        scores = np.array([np.nextafter(score, dtype(-100)), score])
+        best = fbeta.best_threshold([0, 1], scores)
+        printed_scores = np.array([float(text_format % value) for value in scores])
+        for column in (scores, printed_scores):
+            assert np.asarray(fbeta.at_least(column, best)).tolist() == [False, True]
+            assert (column >= best.threshold).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("make_container", [np.array, np.ndarray.tolist, pa.array])
+@pytest.mark.parametrize("row_count", [200, 20_000])
+def test_every_search_returns_the_decimal_of_a_float32_score(make_container, row_count):
+    truth = np.arange(row_count) % 2
+    negatives = np.linspace(0, 0.5, row_count)
+    scores = make_container(np.where(truth, 0.8, negatives).astype(np.float32))
+    results = [
+        fbeta.best_threshold(truth, scores),
+        fbeta.best_threshold(truth, scores, min_recall=0.5, confidence=0.9),
+        fbeta.best_threshold(truth, scores, by=["a"] * row_count)["a"],
+        fbeta.best_threshold(fbeta.count_scores(truth, scores)),
+        fbeta.threshold_curve(truth, scores).best,
+    ]
+    assert {result.threshold for result in results} == {0.8}
+
+
+@pytest.mark.parametrize(
+    "scores", [[0.15624, 0.15625], [0.800000005, 0.800000011920929], [0, 4112]]
+)
+def test_threshold_of_float64_or_integer_scores_is_a_score(scores):
+    assert fbeta.best_threshold([0, 1], scores).threshold == scores[1]
+    assert fbeta.threshold_curve([0, 1], scores).best.threshold == scores[1]

@@ -135,9 +135,11 @@ class ThresholdCurve(_ThresholdCurveFields):
         best_index = np.flatnonzero(
             self.score >= best_score - abs(best_score) * _core.TIE_TOLERANCE
         )[-1]
-        return set_attributes(
-            Threshold(*(field[best_index].item() for field in self[:4])), **vars(self)
-        )
+        threshold, *metrics = (field[best_index].item() for field in self[:4])
+        attributes = dict(vars(self))
+        if attributes.pop("_has_all_scores", False):
+            threshold = _core.lower_threshold(threshold, self.thresholds)
+        return set_attributes(Threshold(threshold, *metrics), **attributes)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot the three curves and the optimum, and return the axes. Needs the ``plot`` extra.

@@ -107,6 +107,10 @@ def best_threshold(
     ``SliceThresholds``. A label or slice that has no positive row, or cannot reach a minimum, gets
     the threshold ``inf`` and NaN scores.
 
+    If all scores are float32 or float16 values, and are not quantized into bins, the threshold is
+    the lowest decimal that denotes the best score, such as 0.8 for 0.800000011920929. It makes the
+    same decisions on the scores and on a text file of them.
+
     Args:
         y_true: The true labels, an indicator matrix, ``ScoreCounts`` or ``SliceScoreCounts``.
         y_score: A score for each row, or a column of scores for each indicator column.
@@ -118,7 +122,8 @@ def best_threshold(
             that the rows were sampled from. By default they hold only on these rows.
         average: For an indicator matrix, ``None`` gives one threshold per column and ``"micro"``
             one shared threshold.
-        pos_label: The positive class. Every other label is negative.
+        pos_label: The positive class. ``y_true`` may have one other class; for one class against
+            the rest, pass ``y_true == label``.
         sample_weight: See ``fbeta.score``.
         ignore: See ``fbeta.score``.
         missing: See ``fbeta.score``.
@@ -155,6 +160,8 @@ def best_threshold(
             )
             for key, (counts, beta, attributes) in inputs.items()
         ]
+        if not any(counts.rows for counts, _, _ in inputs.values()):
+            y_true.total()._counts.validate_not_empty()
         return _make_slice_thresholds(results, y_true._names, y_true._tuple_keys)
     keys = GroupKeys([], [], False) if by is None else split_group_keys(by)
     search_input, beta, attributes = build_search_input(
@@ -175,6 +182,8 @@ def best_threshold(
             )
             for code, rows in search_input.split(codes, 0)
         ]
+        if all(result is NO_THRESHOLD for _, result, _ in results):
+            search_input.count_scores(True).validate_not_empty()
         return _make_slice_thresholds(results, keys.names, keys.is_tuple)
     if isinstance(search_input, Iterator):
         by_label = _search_each_label(search_input, partial(search, beta=beta), NO_THRESHOLD)
@@ -196,7 +205,7 @@ def _find_best_threshold(
             "pass them to count_scores as frequency="
         )
     unadjusted = counts.find_best(objective)
-    _, fp, tp = counts.compute_cumulative_counts()
+    scores, fp, tp = counts.compute_cumulative_counts()
     is_confident = find_confident_thresholds(tp, fp, objective, confidence)[::-1]
     if not is_confident.any():
         minimums = " and ".join(
@@ -213,6 +222,8 @@ def _find_best_threshold(
         [*(values[is_confident] for values in counts.compute_curve(objective)), objective.beta]
     ).best
     is_quantized = counts.get_header()["pooled_bits"] > 0
+    if not is_quantized:
+        best = best._replace(threshold=_core.lower_threshold(best.threshold, scores))
     return dict(
         unadjusted, **best._asdict(), bound=unadjusted["bound"] if is_quantized else best.score
     )
@@ -346,8 +357,9 @@ def threshold_curve(
     def compute_curve(source: Any) -> ThresholdCurve:
         counts = source.count_scores(False) if isinstance(source, _core.ScoreInput) else source
         curve = ThresholdCurve._make([*counts.compute_curve(ThresholdObjective(beta)), beta])
+        header = counts.get_header()
+        set_attributes(curve, _has_all_scores=not header["pooled_bits"])
         if "_pos_label" in attributes:
-            header = counts.get_header()
             set_attributes(curve, _neg_label=header["negative"], **attributes)
             if header["pooled_bits"]:
                 set_attributes(curve, _bound=counts.find_best(ThresholdObjective(beta))["bound"])
