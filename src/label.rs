@@ -50,6 +50,10 @@ impl Label {
     }
 
     pub fn from_text(text: &str) -> Result<Self> {
+        // `try_alloc` requires text that is not empty.
+        if text.is_empty() {
+            return Ok(Self::Text(ArcStr::new()));
+        }
         ArcStr::try_alloc(text).map(Self::Text).ok_or(Error::OutOfMemory)
     }
 
@@ -81,9 +85,17 @@ impl Label {
     }
 
     /// Returns the labels that `text` lists between copies of `separator`, without surrounding
-    /// spaces.
+    /// spaces. A whitespace `separator` matches any whitespace, but only one that has a space
+    /// matches spaces, since labels between tabs or newlines may have several words.
     pub fn split_text<'a>(text: &'a str, separator: &'a str) -> impl Iterator<Item = &'a str> {
-        text.split(separator).map(str::trim).filter(|label| !label.is_empty())
+        let is_whitespace = separator.trim_start().is_empty();
+        let at_whitespace = is_whitespace.then(|| {
+            let matches_spaces = separator.contains(' ');
+            text.split(move |c: char| c.is_whitespace() && (matches_spaces || c.is_control()))
+        });
+        let at_separator = (!is_whitespace).then(|| text.split(separator));
+        let labels = at_whitespace.into_iter().flatten().chain(at_separator.into_iter().flatten());
+        labels.map(str::trim).filter(|label| !label.is_empty())
     }
 
     pub fn is_text(&self) -> bool {

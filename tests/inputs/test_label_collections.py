@@ -411,3 +411,24 @@ def test_dropped_row_needs_no_column_for_its_labels():
     )
     for rows in ([["a"], ["z", None], ["b"]], masked):
         assert fbeta.score(label_sets(rows), frame, missing="drop", average="micro") == 1
+
+
+@pytest.mark.parametrize("make_container", [list, pa.array, pl.Series, pd.Series, np.array])
+def test_separator_rejects_rows_that_are_lists(make_container):
+    rows, predictions = make_container([["New York", "NYC"]]), fbeta.label_sets([["NYC"]])
+    with pytest.raises(ValueError, match="omit separator="):
+        fbeta.count(fbeta.label_sets(rows, separator=" "), predictions)
+    assert fbeta.score(fbeta.label_sets(rows), predictions, average="micro") == 2 / 3
+
+
+@pytest.mark.parametrize(
+    ("separator", "expected"),
+    [
+        (" ", ["10", "a", "b", "c;d", "km"]),
+        ("\t", ["10", "a b", "c;d", "km"]),
+        (";", ["10\nkm\t a b\r\nc", "d"]),
+    ],
+)
+def test_whitespace_separator_matches_other_whitespace(separator, expected):
+    rows = fbeta.label_sets(["10\nkm\t a b\r\nc;d"], separator=separator)
+    assert fbeta.count(rows, rows).labels.tolist() == expected

@@ -1,6 +1,6 @@
 """Rows of different lengths: ``label_sets`` and ``spans``."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from .._libraries import is_instance_of
 from .._types import Column, Labels
 from .adapters import adapt_column, adapt_ragged_rows, find_first_value, get_shape, is_missing
 from .model_outputs.base import list_classes
-from .wrapper import Wrapper, parse_class_id
+from .wrapper import Wrapper, get_wrapper_option, parse_class_id
 
 #: The keys under which libraries store an entity's type, in order of preference.
 _TYPE_KEYS = ("entity_group", "label", "type", "entity_type", "entity", "tag", "category")
@@ -22,8 +22,7 @@ class LabelSets(Wrapper):
     _multilabel = _is_label_sets = True
 
     def __init__(self, rows: Column, repeats: bool, separator: str | None = None) -> None:
-        if separator is not None and not (isinstance(separator, str) and separator):
-            raise ValueError(f"separator must be a string that is not empty, got {separator!r}")
+        _validate_separator(separator)
         if not isinstance(repeats, (bool, np.bool_)):
             raise TypeError(f"repeats must be True or False, got {type(repeats).__name__}")
         self.values, self.repeats, self.separator = rows, bool(repeats), separator
@@ -37,29 +36,29 @@ class LabelSets(Wrapper):
 
     def _adapt_rows(self, argument: str) -> Any:
         """Return the rows as lists of labels."""
-        is_objects = isinstance(self.values, (list, tuple)) or (
-            getattr(self.values, "dtype", None) is np.dtype(object) and self.values.ndim == 1
-        )
-        if is_objects and isinstance(find_first_value(self.values), str):
-            rows = adapt_column(self.values, argument)
-        else:
-            rows = adapt_ragged_rows(self.values, argument)
-        is_flat = len(get_shape(rows)) == 1 and not getattr(rows, "is_ragged", False)
-        if is_flat and isinstance(label := _core.find_first_label(rows), str):
-            if self.separator is None:
-                raise ValueError(
-                    f"{argument} has the string {label!r} for a row, not a collection of labels; "
-                    "pass separator= to label_sets to split it, or leave single labels unwrapped"
-                )
-            rows = _core.split_strings(rows, self.separator, argument)
+        if self.separator is not None:
+            return _split_rows(self.values, self.separator, argument)
+        rows = _adapt_strings_or_lists(self.values, argument)
+        _reject_string_rows(rows, "label_sets", argument)
         return rows
 
 
 class Spans(Wrapper):
     _multilabel = True
 
-    def __init__(self, tags: Column, scheme: Any, classes: Any, suffix: bool = False) -> None:
-        self.values = tags
+    separator: str | None = None
+
+    def __init__(
+        self,
+        tags: Column,
+        scheme: Any,
+        classes: Any,
+        suffix: bool = False,
+        separator: str | None = None,
+    ) -> None:
+        _validate_separator(separator)
+        self.values, self.separator = tags, separator
+        self._row_depth = 1 if separator is None else 0
         self.scheme = getattr(scheme, "__name__", scheme)
         self.suffix = bool(suffix)
         if self.scheme is not None and self.scheme not in SCHEMES:
@@ -88,16 +87,20 @@ class Spans(Wrapper):
 
     def _adapt_rows(self, argument: str) -> tuple[Any, list[Any] | None]:
         """Return each row's tags and ``None``, or its entity types and their starts and ends."""
+        if self.separator is not None:
+            return _split_rows(self.values, self.separator, argument), None
         if isinstance(self.values, (list, tuple)) and isinstance(
             find_first_value(self.values), str
         ):
             raise ValueError(
                 f"{argument} is one flat list of tags, but spans takes a list of sentences; "
-                "wrap it as one sentence, as in fbeta.spans([tags])"
+                "wrap it as one sentence, as in fbeta.spans([tags]), or pass separator= to spans "
+                "if each string is a sentence"
             )
         rows, bounds = _to_entity_rows(self.values), None
         if rows is None:
             values = adapt_ragged_rows(self.values, argument)
+            _reject_string_rows(values, "spans", argument)
             if field_names := getattr(values, "field_names", None):
                 keys = _find_entity_keys(field_names, argument)
                 *bounds, values = (values.get_field(field_names.index(key)) for key in keys)
@@ -140,6 +143,66 @@ class Spans(Wrapper):
                     self.classes.get(entity_type, entity_type) for entity_type in fields[2][-1]
                 ]
         return fields
+
+
+def _validate_separator(separator: Any) -> None:
+    if separator is not None and not (isinstance(separator, str) and separator):
+        raise ValueError(f"separator must be a string that is not empty, got {separator!r}")
+
+
+def _adapt_strings_or_lists(values: Any, argument: str) -> Any:
+    is_objects = isinstance(values, (list, tuple)) or (
+        getattr(values, "dtype", None) is np.dtype(object) and values.ndim == 1
+    )
+    if is_objects and isinstance(find_first_value(values), str):
+        return adapt_column(values, argument)
+    return adapt_ragged_rows(values, argument)
+
+
+def _is_flat(rows: Any) -> bool:
+    return len(get_shape(rows)) == 1 and not getattr(rows, "is_ragged", False)
+
+
+def _find_string_row(rows: Any) -> str | None:
+    """Return the first of the adapted ``rows`` that is not missing, if it is a string."""
+    label = _core.find_first_label(rows) if _is_flat(rows) else None
+    return label if isinstance(label, str) else None
+
+
+def _reject_string_rows(rows: Any, wrapper_name: str, argument: str) -> None:
+    if (text := _find_string_row(rows)) is not None:
+        raise ValueError(
+            f"{argument} has the string {text!r} for a row, not a collection of labels; "
+            f"pass separator= to {wrapper_name} to split it, or leave single labels unwrapped"
+        )
+
+
+def _split_rows(values: Any, separator: str, argument: str) -> Any:
+    """Return the list of labels in each string of ``values``."""
+    rows = _adapt_strings_or_lists(values, argument)
+    if _find_string_row(rows) is not None:
+        return _core.split_strings(rows, separator, argument)
+    # The lists of a core column are strings that a text reader or a join has split already.
+    if not isinstance(values, _core.Column):
+        _reject_list_rows(rows, separator, argument)
+    return rows
+
+
+def _reject_list_rows(rows: Any, separator: str, argument: str) -> None:
+    if not _is_flat(rows) and _core.find_first_label(rows) is not None:
+        raise ValueError(
+            f"{argument} has a list for a row, but separator={separator!r} splits strings; "
+            "omit separator= if each item is one label, or pass one string for each row"
+        )
+
+
+def reject_separated_lists(
+    specs: Sequence[Any], columns: Sequence[Any], arguments: Sequence[str]
+) -> None:
+    """Reject each of the Arrow ``columns`` that has lists although its spec has a separator."""
+    for spec, column, argument in zip(specs, columns, arguments, strict=False):
+        if (separator := get_wrapper_option(spec, "separator")) is not None:
+            _reject_list_rows(column, separator, argument)
 
 
 def _find_entity_keys(keys: Collection[Any], argument: str) -> tuple[Any, Any, Any]:
@@ -198,6 +261,7 @@ def label_sets(rows: Column, *, repeats: bool = False, separator: str | None = N
         repeats: Whether a label that is repeated in a row counts each time. By default it counts
             once.
         separator: The string between the labels of rows that are strings, such as ``"cat dog"``.
+            ``" "`` matches any whitespace. A row that is already a list is then an error.
 
     >>> truth, pred = [["a"], ["a", "b"], []], [["a"], ["b", "c"], []]
     >>> fbeta.score(fbeta.label_sets(truth), fbeta.label_sets(pred), average="micro")
@@ -206,7 +270,13 @@ def label_sets(rows: Column, *, repeats: bool = False, separator: str | None = N
     return LabelSets(rows, repeats, separator)
 
 
-def spans(tags: Column, *, scheme: str | type | None = None, classes: Labels = None) -> Spans:
+def spans(
+    tags: Column,
+    *,
+    scheme: str | type | None = None,
+    classes: Labels = None,
+    separator: str | None = None,
+) -> Spans:
     """Wrap tagged sentences, to score their entities.
 
     An entity is a true positive if its type, start and end all match. Positions whose true tag is
@@ -218,9 +288,10 @@ def spans(tags: Column, *, scheme: str | type | None = None, classes: Labels = N
         scheme: ``"IOB1"``, ``"IOB2"``, ``"IOE1"``, ``"IOE2"``, ``"IOBES"`` or ``"BILOU"``, or the
             seqeval class of that name, to decode strictly. ``None`` decodes as conlleval does.
         classes: The tag of each id: a sequence, or a mapping such as ``id2label``.
+        separator: The string between the tags of sentences that are strings, as in ``label_sets``.
 
     >>> truth, pred = [["B-X", "I-X", "O", "B-Y"]], [["B-X", "O", "O", "B-Y"]]
     >>> fbeta.score(fbeta.spans(truth), fbeta.spans(pred), average="micro")
     0.5
     """
-    return Spans(tags, scheme, classes)
+    return Spans(tags, scheme, classes, separator=separator)
