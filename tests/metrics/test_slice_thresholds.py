@@ -164,3 +164,16 @@ def test_threshold_by_key_rounds_as_numpy_does(dtype, threshold):
     scores = np.array([0.7, 0.1, 0.9], dtype)
     decisions = np.asarray(fbeta.at_least(scores, {"a": threshold}, by=["a"] * 3))
     assert decisions.tolist() == (scores >= threshold).tolist()
+
+
+def test_empty_string_in_a_tuple_key_has_the_threshold_that_count_table_found():
+    table = {"label": [1, 1], "score": [0.3, 0.7], "country": ["", "fr"], "app": ["web", "web"]}
+    best = fbeta.best_threshold(fbeta.count_table(table, y_score="score", by=["country", "app"]))
+    decisions = fbeta.at_least([0.5, 0.5], best, by=(table["country"], table["app"]))
+    assert np.asarray(decisions).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("truth", "message"), [([], "empty"), ([9], "left out")])
+def test_slices_without_counted_rows_are_an_error(truth, message):
+    with pytest.raises(ValueError, match=message):
+        fbeta.best_threshold(truth, [0.5] * len(truth), by=["a"] * len(truth), ignore=9)

@@ -276,7 +276,7 @@ def at_least(
 ) -> AtLeast:
     """Wrap ``scores`` as ``scores >= threshold``, for use in place of labels.
 
-    Nothing is copied. A NaN score is missing.
+    Without ``by``, nothing is copied. A NaN score is missing.
 
     Args:
         scores: One score per row, or 2-D scores with one column per label.

@@ -32,10 +32,8 @@ def compare_by_slice(scores: Column, thresholds: Any, by: Column) -> tuple[Any, 
         {"scores": scores} | {f"by[{index}]": key for index, key in enumerate(columns)}, 1
     )
     is_tuple = len(columns) > 1 or getattr(thresholds, "_tuple_keys", is_tuple)
-    # count_table counts an empty string under the key None.
-    codes, keys = factorize_key_columns(
-        columns, is_tuple, None in thresholds and "" not in thresholds
-    )
+    codes, keys = factorize_key_columns(columns, is_tuple)
+    keys = [key if key in thresholds else _find_table_key(key, thresholds) for key in keys]
     column = adapt_scores(scores, "scores")
     floats = _core.Column.from_dense(column, "scores").to_floats()
     if len(codes) != len(floats):
@@ -60,6 +58,14 @@ def compare_by_slice(scores: Column, thresholds: Any, by: Column) -> tuple[Any, 
     if is_instance_of(scores, "pandas", "Series"):
         decisions = type(scores)(decisions, scores.index)
     return decisions, _make_decision_threshold(thresholds)
+
+
+def _find_table_key(key: Any, thresholds: Mapping[Any, Any]) -> Any:
+    """Return ``key`` as ``count_table`` counts it, with ``None`` for ``""``, if that is a key."""
+    if isinstance(key, tuple):
+        table_key = tuple(None if value == "" else value for value in key)
+        return table_key if table_key in thresholds else key
+    return None if key == "" and None in thresholds else key
 
 
 def _make_decision_threshold(thresholds: Mapping[Any, Any]) -> Any:
