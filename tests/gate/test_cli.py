@@ -1,6 +1,8 @@
 """The ``fbeta`` command."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 
@@ -83,3 +85,32 @@ def test_bad_input_gives_status_2_and_one_line(command, message, capsys):
     status, output, error = run_command(command, capsys)
     assert (status, output, error.count("\n")) == (2, "", 1)
     assert message in error
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("arguments", "redirection"),
+    [
+        ("report text.csv", ">/dev/full"),
+        ("report text.csv", ">&-"),
+        ("report text.csv", ""),
+        ("--help", ">/dev/full"),
+        ("report absent.csv", "2>/dev/full"),
+        ("report absent.csv", "2>&-"),
+    ],
+)
+def test_unwritable_stream_gives_status_2(arguments, redirection):
+    read_descriptor, write_descriptor = os.pipe()
+    os.close(read_descriptor)
+    with open(write_descriptor, "wb") as closed_pipe:
+        process = subprocess.run(
+            ["sh", "-c", f'exec "$0" -W ignore -m fbeta {arguments} {redirection}', sys.executable],
+            env=os.environ | {"PYTHONUNBUFFERED": ""},  # so that Python flushes stdout at exit
+            stdout=closed_pipe,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+    assert process.returncode == 2
+    if not redirection.startswith("2"):
+        assert re.fullmatch("fbeta: error: stdout cannot be written: .*\n", process.stderr)

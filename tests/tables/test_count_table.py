@@ -85,3 +85,80 @@ def test_ignore_from_an_iterator_applies_to_every_batch():
     batches = [{"label": [0, 9], "prediction": [0, 0]}] * 3
     cm = fbeta.count_table(batches, ignore=iter([9]))
     assert (cm.rows, cm.dropped) == (3, 3)
+
+
+def test_options_that_would_be_ignored_are_errors():
+    table = {"label": ["a", "b"], "guess": ["a", "a"], "score": [0.9, 0.1]}
+    with pytest.raises(ValueError, match=r"omit it here, and pass it to fbeta\.score"):
+        fbeta.count_table(table, y_pred="guess", pos_label="a")
+    assert fbeta.score(fbeta.count_table(table, y_pred="guess"), pos_label="a") == 2 / 3
+    with pytest.raises(ValueError, match="mutually exclusive; omit y_score"):
+        fbeta.count_table(table, y_pred="guess", y_score="score", pos_label="a")
+    assert fbeta.count_table(table, y_score="score", pos_label="a").rows == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "id"}, {"on": "id"}])
+def test_disjoint_text_labels_are_an_error_unless_listed(options):
+    table = {"id": [1], "label": ["pos"], "prediction": ["POSITIVE"]}
+    with pytest.raises(ValueError, match=r"share no label.*both in labels="):
+        fbeta.count_table(table, **options)
+    counts = fbeta.count_table(table, labels=["pos", "POSITIVE"], **options)
+    assert counts.labels.tolist() == ["pos", "POSITIVE"]
+
+
+def test_wrong_predictions_alone_are_no_error():
+    for truth, predictions in [(["a", "b"], ["b", "a"]), ([0], [1]), (["a"], [None])]:
+        counts = fbeta.count_table({"label": truth, "prediction": predictions}, missing="wrong")
+        assert (counts.rows, counts.tp.sum()) == (len(truth), 0)
+
+
+def test_label_sets_of_0_and_1_are_counted():
+    table = {"label": [[0], [0, 1]], "prediction": [[0], [1]]}
+    counts = fbeta.count_table(table, fbeta.label_sets("label"), fbeta.label_sets("prediction"))
+    assert fbeta.score(counts, average="micro") == 0.8
+
+
+NESTED_ROWS = [
+    {"id": 1, "vars": {"label": 1, "out": {"guess": 1}}, "a.b": "x", "a": {"b": "shadowed"}},
+    {"id": 2, "vars": {"label": 0, "out": {"guess": 1}}, "a.b": "x", "a": {"b": "shadowed"}},
+    {"id": 3, "vars": None, "a.b": "x", "a": {"b": "shadowed"}},
+]
+NESTED_SOURCES = {
+    "rows": list,
+    "dict of rows": lambda rows: pa.Table.from_pylist(rows).to_pydict(),
+    "batches of rows": lambda rows: [pa.Table.from_pylist(rows).to_pydict()],
+    "nested dicts": lambda rows: {
+        "id": [1, 2, 3],
+        "vars": {"label": [1, 0, None], "out": {"guess": [1, 1, None]}},
+        "a.b": ["x"] * 3,
+    },
+    "pyarrow": pa.Table.from_pylist,
+    "pandas": lambda rows: pa.Table.from_pylist(rows).to_pandas(),
+    "polars": pl.DataFrame,
+}
+
+
+@pytest.mark.parametrize("make_source", NESTED_SOURCES.values(), ids=NESTED_SOURCES)
+@pytest.mark.parametrize("on", [None, "id"])
+def test_dotted_names_select_nested_fields(make_source, on):
+    source = make_source(NESTED_ROWS)
+    slices = fbeta.count_table(
+        source, "vars.label", "vars.out.guess", by="a.b", on=on, missing="drop"
+    )
+    assert (dict(slices), slices.total().dropped) == ({"x": fbeta.count([1, 0], [1, 1])}, 1)
+    with pytest.raises(ValueError, match=r"'vars\.lable' is not a column"):
+        fbeta.count_table(source, "vars.lable", "vars.out.guess", on=on, missing="drop")
+
+
+@pytest.mark.parametrize("on", [None, "id"])
+@pytest.mark.parametrize("wrap", [fbeta.label_sets, fbeta.spans])
+@pytest.mark.parametrize(
+    "convert",
+    [pa.Table.to_pylist, pa.Table.to_pandas, pa.Table.to_reader, duckdb.from_arrow, pl.LazyFrame],
+)
+def test_separator_rejects_columns_of_lists(convert, wrap, on):
+    table = pa.table({"id": [1], "label": [["B-X", "O"]], "prediction": ["B-X O"]})
+    prediction = wrap("prediction", separator=" ")
+    with pytest.raises(ValueError, match=r"y_true has a list.*omit separator="):
+        fbeta.count_table(convert(table), wrap("label", separator=" "), prediction, on=on)
+    assert fbeta.count_table(convert(table), wrap("label"), prediction, on=on).tp[0] == 1

@@ -140,7 +140,7 @@ def test_count_table_reads_csv_dialects(text, tmp_path):
         ),
         ("a.csv", "label,prediction\n1,1\n1,NA\n", "y_pred at row 1 is missing"),
         ("a.csv", "label,prediction\ncat,cat\ncat, \n", "y_pred at row 1 is missing"),
-        ("a.csv", "label,prediction\ncat,Cat\ndog,DOG\n", "only in case or spaces"),
+        ("a.csv", "label,prediction\ncat,Cat\ndog,DOG\n", "share no label"),
         (
             "a.jsonl",
             '{"label": 1, "prediction": 1}\n{"label": 1, "prediction": "ERROR"}',

@@ -1,1 +1,1 @@
-"""The ``fbeta`` command. It calls only the public API."""
+"""The ``fbeta`` command."""

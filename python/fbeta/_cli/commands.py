@@ -6,17 +6,24 @@ from typing import Any, NamedTuple
 
 import fbeta
 
-Options = dict[str, Any]
-_TABLE_OPTIONS = (
-    "truth",
-    "on",
-    "by",
+from .._metrics.auto_average import resolve_average
+from .._options import ScoreOptions
+from .._reports.row_notes import make_row_notes
+from .._tables.count_table import TableCounts, build_table_query, count_query
+from .._tables.label_validation import reject_absent_labels
+from .label_formats import Options, reject_misread_label_sets, wrap_label_columns
+
+_QUERY_OPTIONS = (
     "y_true",
+    "y_pred",
+    "y_score",
+    "by",
     "sample_weight",
     "frequency",
+    "labels",
     "ignore",
     "missing",
-    "progress",
+    "multilabel",
     "threads",
 )
 
@@ -32,30 +39,35 @@ def _select_options(options: Options, *names: str) -> Options:
     return {name: options[name] for name in names if name in options}
 
 
-def _wrap_label_columns(options: Options) -> Options:
-    """Return ``options`` with ``--label-sets`` and ``--separator`` applied to the label columns."""
-    options = dict(options)
-    separator = options.pop("separator", None)
-    if options.pop("label_sets", False) or separator is not None:
-        for name, default in (("y_true", "label"), ("y_pred", "prediction")):
-            options[name] = fbeta.label_sets(options.get(name, default), separator=separator)
-    return options
+def _count_source(options: Options, *other_names: str) -> TableCounts:
+    query = build_table_query(**_select_options(options, *_QUERY_OPTIONS, *other_names))
+    return count_query(
+        options["source"], query, **_select_options(options, "truth", "on", "progress")
+    )
+
+
+def _get_average(options: Options) -> Any:
+    return options.get("average", "binary" if "pos_label" in options else "auto")
 
 
 def run_report(options: Options) -> Output:
-    options = _wrap_label_columns(options)
     if "by" not in options and "min_rows" in options:
         raise ValueError("--min-rows hides small slices, so it needs --by")
-    counts: Any = fbeta.count_table(
-        options["source"], **_select_options(options, *_TABLE_OPTIONS, "y_pred", "labels")
-    )
+    counts, duplicate_counts = _count_source(wrap_label_columns(options))
     total = counts.total() if "by" in options else counts
-    is_binary = isinstance(total, fbeta.ConfusionMatrix) and (
-        "pos_label" in options or set(total.labels.tolist()) <= {0, 1}
+    beta, labels = options["beta"], options.get("labels")
+    sums = [total._counts.compute_class_sums(selected=False)]
+    reject_misread_label_sets(options, sums)
+    reject_absent_labels(labels, sums)
+    resolved = resolve_average(
+        ScoreOptions(beta, _get_average(options), options.get("pos_label", 1), labels), sums
     )
-    beta, class_options = options["beta"], _select_options(options, "exclude", "zero_division")
-    score_options = class_options | _select_options(options, "pos_label")
-    score_options["average"] = average = options.get("average", "binary" if is_binary else "macro")
+    average, labels = resolved.average, resolved.labels
+    notes = make_row_notes(total.dropped, duplicate_counts, {"source": total._counts}, labels)
+    class_options: Options = _select_options(options, "exclude", "zero_division") | {
+        "labels": labels
+    }
+    score_options: Options = class_options | {"average": average, "pos_label": resolved.pos_label}
     bootstrap_options = _select_options(options, "confidence", "resamples", "seed")
     score = fbeta.score(total, beta, **score_options)
     summary: Options = {"score": score, "average": average}
@@ -81,9 +93,10 @@ def run_report(options: Options) -> Output:
             ),
         )
     return Output(
-        "\n\n".join([title, *map(repr, reports)]),
+        "\n\n".join(["\n".join([title, *notes.format_lines()]), *map(repr, reports)]),
         lambda: _replace_non_finite(
             summary
+            | {"row_notes": notes.to_dict()}
             | {name: value for report in reports for name, value in report.to_dict().items()}
         ),
         lambda: reports[0].to_html(title[0].upper() + title[1:]),
@@ -101,15 +114,15 @@ def _replace_non_finite(value: Any) -> Any:
 
 
 def run_compare(options: Options) -> Output:
-    default_average: Options = {"average": "binary" if "pos_label" in options else "auto"}
-    result = fbeta.compare_tables(**default_average | _wrap_label_columns(options))
+    result = fbeta.compare_tables(
+        **wrap_label_columns(options) | {"average": _get_average(options)}
+    )
+    reject_misread_label_sets(options, result._compute_class_sums())
     return Output(repr(result), result.to_dict, result.to_html, result.passed)
 
 
 def run_threshold(options: Options) -> Output:
-    counts: Any = fbeta.count_table(
-        options["source"], **_select_options(options, *_TABLE_OPTIONS, "y_score", "pos_label")
-    )
+    counts, duplicate_counts = _count_source(options, "pos_label")
     result = fbeta.best_threshold(
         counts, **_select_options(options, "beta", "min_precision", "min_recall", "confidence")
     )
@@ -117,7 +130,15 @@ def run_threshold(options: Options) -> Output:
         text = "\n".join(f"{name:<10} {value}" for name, value in result._asdict().items())
     else:
         text = repr(result)
-    return Output(text, result.to_dict, result.to_html)
+    dropped_count = sum(
+        group.dropped for group in (counts.values() if "by" in options else [counts])
+    )
+    notes = make_row_notes(dropped_count, duplicate_counts, {}, None)
+    return Output(
+        "\n".join([*notes.format_lines(), text]),
+        lambda: result.to_dict() | {"row_notes": notes.to_dict()},
+        result.to_html,
+    )
 
 
 COMMANDS = {"report": run_report, "compare": run_compare, "threshold": run_threshold}

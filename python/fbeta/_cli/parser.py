@@ -5,6 +5,10 @@ from typing import Any, NoReturn
 
 import fbeta
 
+from .._inputs.label_collections import SCHEMES
+from .._reports.formatting import escape_text
+from .streams import write_stderr, write_stdout
+
 _SOURCE_HELP = "a Parquet, CSV, TSV or JSON file, a directory of them, or a quoted glob"
 _EXIT_STATUS_HELP = (
     "exit status: 0 on success, 1 if the gate or --fail-under fails, 2 for bad input"
@@ -20,18 +24,27 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
     "truth": ({"metavar": "SOURCE"}, "read the true labels from this source; needs --on"),
     "on": (_COLUMNS, "the id column that matches rows; repeat it for several"),
     "by": (_COLUMNS, "the column to slice by; repeat it for several"),
-    "y-true": (_COLUMN, "the column of true labels (default: label)"),
-    "y-pred": (_COLUMN, "the column of predictions (default: prediction)"),
+    "y-true": (_COLUMN | {"default": "label"}, "the column of true labels (default: label)"),
+    "y-pred": (
+        _COLUMN | {"default": "prediction"},
+        "the column of predictions (default: prediction)",
+    ),
     "y-score": (_COLUMN | {"default": "score"}, "the column of scores (default: score)"),
     "label-sets": (_FLAG, "each row has a list of labels"),
-    "separator": ({"metavar": "TEXT"}, "each row has several labels, with TEXT between them"),
+    "multilabel": (_FLAG, "each row is a vector of 0 and 1, with one position for each label"),
+    "spans": (_FLAG, "each row has the tags or entities of a sentence; entities are scored"),
+    "scheme": ({"choices": SCHEMES}, "decode --spans strictly (default: as conlleval does)"),
+    "separator": (
+        {"metavar": "TEXT"},
+        "each row is a string with TEXT between its values; alone, it implies --label-sets",
+    ),
     "sample-weight": (_COLUMN, "a column of weights"),
     "frequency": (_COLUMN, "a column with the number of rows that each row represents"),
     "cluster": (_COLUMNS, "resample whole clusters with the same value, such as users"),
     "beta": (_FLOAT | {"default": 1.0}, "the weight of recall relative to precision (default: 1)"),
     "average": (
         {"choices": ["binary", "micro", "macro", "weighted"]},
-        "how to combine classes (default: binary for 0/1 labels or with --pos-label, else macro)",
+        "how to combine classes (default: binary for 0/1 truth or with --pos-label, else macro)",
     ),
     "pos-label": ({"metavar": "LABEL"}, "the positive class (default: 1)"),
     "labels": (_LABELS, "score only this class; repeat it for several"),
@@ -59,7 +72,8 @@ _COMMON_OPTIONS = (
     "html"
 )
 _LABEL_OPTIONS = (
-    "y-pred label-sets separator average labels exclude zero-division min-rows resamples seed"
+    "y-pred label-sets multilabel spans scheme separator average labels exclude zero-division "
+    "min-rows resamples seed"
 )
 #: The sources, the additional options, the description and an example of each command.
 _COMMANDS = {
@@ -86,7 +100,12 @@ _COMMANDS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message}; see {self.prog} --help\n")
+        write_stderr(f"{self.prog}: error: {escape_text(message)}; see {self.prog} --help\n")
+        self.exit(2)
+
+    def _print_message(self, message: str, file: Any = None) -> None:
+        """Print the help or the version. argparse's own method ignores a failure to write."""
+        write_stdout(message)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -9,18 +9,19 @@ import numpy as np
 
 from .. import _core
 from .._counts.task import CountTask, EmptyStringPolicy
-from .._errors import format_truncated_list
 from .._inputs.rows import make_label_policy, make_weight_column
 from .._inputs.wrapper import unwrap_values
+from .._metrics.auto_average import resolve_average
 from .._metrics.intervals import SampleBuilder, compute_scores
 from .._options import BootstrapOptions, ScoreOptions, parse_bootstrap_options, validate_count
 from .._reports.formatting import format_measure_name
-from .._tables.count_table import open_progress_bar, reject_spelling_mismatch
+from .._tables.count_table import open_progress_bar
 from .._tables.join import ColumnSpec, JoinedRows
+from .._tables.label_validation import reject_absent_labels, reject_disjoint_labels
 from .._tables.loading import LoadTask
 from .._tables.query import list_names
 from .._types import Array, Average, Beta, ClassWeight, Label, Labels, Missing, ZeroDivision
-from .comparison_report import ComparisonReport, GateSettings
+from .comparison_report import MODEL_NAMES, ComparisonReport, GateSettings
 from .holm import adjust_p_values
 
 #: If resamples are added, the least p-value becomes this many times smaller than Holm's threshold.
@@ -73,8 +74,9 @@ def compare_tables(
         y_true: See ``fbeta.count_table``.
         y_pred: The name of the column of predictions in both ``baseline`` and ``candidate``.
         beta: See ``fbeta.score``.
-        average: See ``fbeta.score``. ``"auto"`` is ``"binary"`` if the labels are 0 and 1, and
-            otherwise ``"macro"``.
+        average: See ``fbeta.score``. ``"auto"`` is ``"binary"`` if the truth has only 0 and 1,
+            and otherwise ``"macro"``. If the truth is binary, a prediction that is neither class
+            is scored as not ``pos_label``, and the result counts such rows.
         margin: The largest drop in the score that is acceptable.
         min_rows: Slices with fewer rows are listed but not tested.
         confidence: The level of the intervals. Equal models pass at least this often.
@@ -133,15 +135,13 @@ def compare_tables(
     )
     with rows.name_ids_in_errors():
         matrices = _count_models(rows, task)
-    if labels is not None:
-        _require_present_label(labels, matrices)
-    if average == "auto":
-        is_binary = all(
-            not matrix._counts.multilabel and set(matrix.labels.tolist()) <= {0, 1}
-            for matrix in matrices
-        )
-        average = "binary" if is_binary else "macro"
-    options = ScoreOptions(beta, average, pos_label, labels, exclude, class_weight, zero_division)
+    sums = [matrix._counts.compute_class_sums(selected=False) for matrix in matrices]
+    for name, model_sums in zip(MODEL_NAMES, sums, strict=True):
+        reject_disjoint_labels(model_sums, labels, name)
+    reject_absent_labels(labels, sums)
+    options = resolve_average(
+        ScoreOptions(beta, average, pos_label, labels, exclude, class_weight, zero_division), sums
+    )
     comparer = _SliceComparer(rows, task, SampleBuilder(options))
     keys, slice_rows = _split_slices(rows, range(len(specs) - len(key_specs), len(specs)))
     results = [
@@ -160,12 +160,18 @@ def compare_tables(
         keys,
         columns,
         GateSettings(
-            format_measure_name(beta), average, float(margin), float(confidence), int(min_rows)
+            format_measure_name(beta),
+            options.average,
+            float(margin),
+            float(confidence),
+            int(min_rows),
         ),
         [
-            matrix._make_report(beta, labels, comparer.builder.options.exclude)
+            matrix._make_report(beta, options.labels, comparer.builder.options.exclude)
             for matrix in matrices
         ],
+        rows.duplicate_counts,
+        options.labels,
     )
 
 
@@ -175,18 +181,7 @@ def _count_models(rows: JoinedRows, task: CountTask) -> list[Any]:
     matrices = [task([truth, rows.gather(index), *weights]) for index in (1, 2)]
     for matrix in matrices:
         matrix._counts.validate_not_empty(False)
-        reject_spelling_mismatch(matrix._counts.compute_class_sums(selected=False))
     return matrices
-
-
-def _require_present_label(labels: list[Any], matrices: list[Any]) -> None:
-    """Reject ``labels`` that no row has, for which any two models would score the same."""
-    if not any(matrix.support.any() or matrix.predicted.any() for matrix in matrices):
-        classes = matrices[0]._counts.compute_class_sums(selected=False).labels.tolist()
-        raise ValueError(
-            f"labels is {format_truncated_list(labels)}, but the classes are "
-            f"{format_truncated_list(classes)}"
-        )
 
 
 def _split_slices(

@@ -1,10 +1,12 @@
 """``ComparisonReport``: the verdict of a release gate, as arrays, text, JSON and HTML."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._libraries import import_optional_module
 from .._reports.class_report import Report
 from .._reports.formatting import (
@@ -25,8 +27,10 @@ from .._reports.html import (
     make_table,
 )
 from .._reports.html_sections import MAX_LISTED_ROWS, make_confusion_sections
-from .._types import Array
+from .._reports.row_notes import RowNotes, make_row_notes
+from .._types import Array, Labels
 
+MODEL_NAMES = ("baseline", "candidate")
 _MAX_NAMED_REGRESSIONS = 3
 _MAX_LISTED_CLASSES = 10
 
@@ -48,6 +52,9 @@ class ComparisonReport:
     NaN for its interval and p-values.
     """
 
+    #: ``None`` if this was loaded from a pickle that does not store it.
+    _row_notes: RowNotes | None = None
+
     def __init__(
         self,
         key_names: list[str],
@@ -55,16 +62,20 @@ class ComparisonReport:
         numbers: dict[str, Array],
         settings: GateSettings,
         class_reports: list[Report],
+        duplicate_counts: Mapping[str, int],
+        labels: Labels,
     ) -> None:
         # A key whose name collides with another column, such as "rows", gets a suffix.
         self._key_names = [f"{name}_key" if name in numbers else name for name in key_names]
         self._keys = [(None,) * len(key_names), *keys]
         self._numbers, self._settings, self._class_reports = numbers, settings, class_reports
-
-    @property
-    def passed(self) -> bool:
-        """Whether no row has regressed."""
-        return not self._numbers["regressed"].any()
+        counts_by_model = {
+            name: report._matrix._counts
+            for name, report in zip(MODEL_NAMES, class_reports, strict=True)
+        }
+        self._row_notes = make_row_notes(
+            self._dropped_count, duplicate_counts, counts_by_model, labels
+        )
 
     @property
     def _dropped_count(self) -> int:
@@ -72,11 +83,20 @@ class ComparisonReport:
         report = self._class_reports[0]
         return int(report.rows + report.dropped - self["rows"][0])
 
-    def _describe_dropped_rows(self) -> str:
-        return (
-            f"Not compared, because ignored or missing: {format_count(self._dropped_count, 'row')}."
-            * (self._dropped_count > 0)
-        )
+    def _format_row_notes(self) -> list[str]:
+        return (self._row_notes or RowNotes(self._dropped_count, {}, {}, {})).format_lines()
+
+    @property
+    def passed(self) -> bool:
+        """Whether no row has regressed."""
+        return not self._numbers["regressed"].any()
+
+    def _compute_class_sums(self) -> list[_core.ClassSums]:
+        """Return the sums of all classes on all rows, for the baseline and the candidate."""
+        return [
+            report._matrix._counts.compute_class_sums(selected=False)
+            for report in self._class_reports
+        ]
 
     @property
     def columns(self) -> list[str]:
@@ -103,7 +123,7 @@ class ComparisonReport:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Return ``passed``, the settings, and the ``overall`` row and ``slices``, as strict JSON.
+        """Return ``passed``, the settings, ``row_notes``, ``overall`` and ``slices`` as JSON.
 
         >>> table = {"id": [1, 2], "label": [0, 1], "prediction": [0, 1]}
         >>> fbeta.compare_tables(table, table, table, on="id").to_dict()["overall"]["difference"]
@@ -117,6 +137,7 @@ class ComparisonReport:
         return {
             "passed": self.passed,
             **self._settings._asdict(),
+            **({"row_notes": self._row_notes.to_dict()} if self._row_notes else {}),
             "overall": overall,
             "slices": slices,
         }
@@ -161,7 +182,7 @@ class ComparisonReport:
     def _list_header_cells(self) -> list[str]:
         interval = f"{100 * self._settings.confidence:g}% interval"
         return [
-            ", ".join(self._key_names),
+            ", ".join(format_label(name, 40) for name in self._key_names),
             "Rows",
             "Baseline",
             "Candidate",
@@ -182,9 +203,9 @@ class ComparisonReport:
         lines = [
             f"{self._format_verdict()} ({settings.average} {settings.measure}, margin "
             f"{settings.margin:g})",
+            *self._format_row_notes(),
             format_table([self._list_header_cells(), *body]),
             self._describe_unlisted_rows(len(indices)),
-            self._describe_dropped_rows(),
         ]
         return "\n".join(filter(None, lines))
 
@@ -205,7 +226,7 @@ class ComparisonReport:
             f"{format_score(self['baseline'][0])} with the baseline to "
             f"{format_score(self['candidate'][0])} with the candidate. "
             "Higher is better, and 1 is perfect. "
-            f"{self._describe_dropped_rows()}"
+            f"{' '.join(self._format_row_notes())}"
         )
         sections = [
             self._make_slice_section(),

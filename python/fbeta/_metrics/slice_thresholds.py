@@ -131,7 +131,6 @@ class SliceThresholds(Mapping[Any, Threshold]):
                 for key, (threshold, *scores) in (rows[index] for index in indices.tolist())
             ]
 
+        header = [*(format_label(title, 40) for title in titles), *Threshold._fields]
         scores = np.nan_to_num([threshold.score for _, threshold in rows], nan=-1)
-        return format_table(
-            [[*titles, *Threshold._fields], *format_report_rows(scores, format_rows)], len(titles)
-        )
+        return format_table([header, *format_report_rows(scores, format_rows)], len(titles))

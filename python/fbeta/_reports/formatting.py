@@ -38,13 +38,19 @@ def select_end_indices(length: int, most: int) -> list[int]:
     return [*range(most // 2), *range(length - most // 2, length)]
 
 
+def escape_text(text: str) -> str:
+    """Return ``text`` with an escape sequence for each character that is not printable."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
 def format_label(label: object, width: int) -> str:
     """Return ``label`` as one line of at most ``width`` characters.
 
     The middle is truncated, because labels may differ only in a prefix or only in a suffix.
     """
-    text = str(label) or "''"
-    text = text if text.isprintable() else repr(text)[1:-1]
+    text = escape_text(str(label)) or "''"
     half_width = (width - 1) // 2
     return text if len(text) <= width else f"{text[:half_width]}…{text[-half_width:]}"
 

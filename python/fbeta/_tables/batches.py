@@ -6,28 +6,29 @@ from typing import Any
 
 from .. import _core
 from .._inputs.adapters import is_collection
+from .._inputs.label_collections import reject_separated_lists
 from .._inputs.wrapper import Wrapper, get_wrapper_option
 from .._libraries import get_column_names, get_frame_columns, is_arrow, is_instance_of, is_spark
+from .nested_fields import ABSENT, find_nested_column, get_row_value, has_row_value
 from .query import KEY_ARGUMENTS, Batches, TableQuery
 
 #: Rows per batch: large enough for one batch to be counted on several threads.
 BATCH_ROWS = 1 << 19
 ROW_DICTS_PER_BATCH = 1 << 16
-_SCALAR_TYPES = {str, int, float, bool, type(None)}
+_VALUE_TYPES = {str, int, float, bool}
+_SCALAR_TYPES = {*_VALUE_TYPES, type(None)}
 
 
 def read_batches(source: Any, query: TableQuery) -> Batches:
     """Yield the columns of ``query`` for each batch of ``source``."""
     if isinstance(source, Mapping):
-        query.find_column_indices(list(source))
-        yield [source[name] for name in query.names]
+        yield _select_columns(list(source), source.__getitem__, query)
     elif is_instance_of(source, "pyarrow", "Table"):
-        columns = [source.column(index) for index in query.find_column_indices(source.schema.names)]
+        columns = _select_frame_columns(source, source.schema.names, query)
         for start in range(0, len(source), 8 * BATCH_ROWS):
             yield [column[start : start + 8 * BATCH_ROWS] for column in columns]
     elif (names := get_column_names(source)) is not None:
-        columns = get_frame_columns(source)
-        yield [columns[index] for index in query.find_column_indices(names)]
+        yield _select_frame_columns(source, names, query)
     elif is_instance_of(source, "duckdb", "DuckDBPyRelation") or is_instance_of(
         source, "polars", "LazyFrame"
     ):
@@ -49,6 +50,25 @@ def read_batches(source: Any, query: TableQuery) -> Batches:
             "source must be a path, a table, a query or an iterable of batches, "
             f"got {type(source).__name__}"
         )
+
+
+def _select_columns(
+    names: list[Any], get_column: Callable[[Any], Any], query: TableQuery
+) -> list[Any]:
+    """Return the columns of ``query``, each of which is one of ``names`` or a field of one."""
+    fields = {}
+    for name in query.projection:
+        if "." in name and name not in names:
+            parents = {key: get_column(key) for key in names if name.startswith(f"{key}.")}
+            if (field := find_nested_column(parents, name)) is not ABSENT:
+                fields[name] = field
+    query.find_column_indices([*names, *fields])
+    return [fields[name] if name in fields else get_column(name) for name in query.names]
+
+
+def _select_frame_columns(frame: Any, names: list[Any], query: TableQuery) -> list[Any]:
+    columns = get_frame_columns(frame)
+    return _select_columns(names, lambda name: columns[names.index(name)], query)
 
 
 def select_engine_columns(source: Any, query: TableQuery) -> Any:
@@ -122,6 +142,7 @@ def _read_arrow_stream(
             )
         )
         while (columns := stream.read(projection)) is not None:
+            reject_separated_lists(query.column_specs, columns, query.arguments)
             yield columns
     finally:
         # A traceback must not keep the stream alive: DuckDB runs no other query while it is open.
@@ -165,17 +186,32 @@ def _make_row_test(query: TableQuery) -> Callable[[Any], bool]:
         )
         depths = [getattr(spec, "_row_depth", int(bool(is_multilabel))) for spec in specs]
     (first_name, second_name), (first_depth, second_depth) = names, depths
+    has_dotted_name = "." in first_name or "." in second_name
 
     def is_row(item: Any) -> bool:
         if type(item) is not dict and not isinstance(item, Mapping):
             return False
-        first, second = item.get(first_name), item.get(second_name)
-        return (type(first) in _SCALAR_TYPES and type(second) in _SCALAR_TYPES) or not (
-            _is_nested_deeper_than(first, first_depth)
-            or _is_nested_deeper_than(second, second_depth)
+        if has_dotted_name:
+            first, second = (_find_item_values(item, name) for name in names)
+        else:
+            first, second = item.get(first_name), item.get(second_name)
+        return (
+            type(first) in _VALUE_TYPES
+            or type(second) in _VALUE_TYPES
+            or not (
+                _is_nested_deeper_than(first, first_depth)
+                or _is_nested_deeper_than(second, second_depth)
+            )
         )
 
     return is_row
+
+
+def _find_item_values(item: Mapping[str, Any], name: str) -> Any:
+    """Return the value of ``name`` if ``item`` is a row, or its column if ``item`` is a batch."""
+    if (values := get_row_value(item, name, ABSENT)) is ABSENT:
+        values = find_nested_column(item, name)
+    return None if values is ABSENT else values
 
 
 def _is_nested_deeper_than(value: Any, depth: int) -> bool:
@@ -197,6 +233,12 @@ def _transpose_rows(rows: Iterator[Mapping[str, Any]], query: TableQuery) -> Bat
     while batch := list(itertools.islice(rows, ROW_DICTS_PER_BATCH)):
         # A row may omit a missing value, so only the first batch must have each name somewhere.
         if not has_checked_names and not all(name in batch[0] for name in query.names):
-            query.find_column_indices(list(dict.fromkeys(itertools.chain.from_iterable(batch))))
+            found_names = [name for name in query.names if has_row_value(batch, name)]
+            query.find_column_indices(list(dict.fromkeys(itertools.chain(*batch, found_names))))
         has_checked_names = True
-        yield [[row.get(name) for row in batch] for name in query.names]
+        yield [
+            [get_row_value(row, name) for row in batch]
+            if "." in name
+            else [row.get(name) for row in batch]
+            for name in query.names
+        ]

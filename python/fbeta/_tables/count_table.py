@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack, overload
 
 from .. import _core
 from .._counts.dask_partitions import PartitionStart, count_partitions, merge_delayed
@@ -22,9 +22,17 @@ from .batches import read_batches
 from .engines import count_engine_frame, is_engine
 from .files import FileSource, read_file_sources
 from .join import ColumnSpec, JoinedRows
+from .label_validation import reject_disjoint_labels
 from .loading import LoadTask
 from .query import TableQuery, list_names, validate_column_name
 from .sources import detect_paths
+
+
+class TableCounts(NamedTuple):
+    #: The result of ``count_table``.
+    counts: Any
+    #: See ``JoinedRows``. It is empty without a join.
+    duplicate_counts: dict[str, int]
 
 
 class _TableOptions(TypedDict, total=False):
@@ -120,7 +128,8 @@ def count_table(
 
     It returns a confusion matrix, or ``Slices`` with ``by``. With ``y_score`` it returns
     ``ScoreCounts``, or ``SliceScoreCounts`` with ``by``. An empty string is a missing value, unless
-    ``labels`` lists it.
+    ``labels`` lists it. Text predictions that share no label with the truth are an error, unless
+    ``labels`` lists one of them.
 
     Args:
         source: A path, a glob, a directory or a list of them; a frame of pandas, Polars, DuckDB,
@@ -135,7 +144,8 @@ def count_table(
             matched by id, and a repeated id counts once. Memory is then proportional to the rows.
         by: The name of the column to slice by, or several names for tuple keys.
         y_score: The name of a column of scores, to count in place of ``y_pred``.
-        pos_label: The label of the positive class, for ``y_score``.
+        pos_label: The label of the positive class, for ``y_score``. For ``y_pred``, pass it to
+            ``fbeta.score``.
         sample_weight: The name of a column of weights.
         frequency: The name of a column with the number of rows that each row represents.
         progress: ``True`` to show a progress bar, which needs tqdm; or an object with tqdm's
@@ -152,6 +162,49 @@ def count_table(
     array([[1, 0],
            [1, 1]])
     """
+    query = build_table_query(
+        y_true,
+        y_pred,
+        by=by,
+        y_score=y_score,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        frequency=frequency,
+        labels=labels,
+        ignore=ignore,
+        missing=missing,
+        multilabel=multilabel,
+        threads=threads,
+    )
+    return count_query(source, query, truth, on, progress).counts
+
+
+def build_table_query(
+    y_true: Any,
+    y_pred: Any = "prediction",
+    *,
+    by: str | Sequence[str] | None = None,
+    y_score: str | None = None,
+    pos_label: Label = 1,
+    sample_weight: str | None = None,
+    frequency: str | None = None,
+    labels: Labels = None,
+    ignore: Any = None,
+    missing: Missing = "raise",
+    multilabel: bool | None = None,
+    threads: int | None = None,
+) -> TableQuery:
+    """Validate these arguments of ``count_table``, and return the query that they describe."""
+    if y_score is None and pos_label != 1:
+        raise ValueError(
+            f"pos_label={pos_label!r} applies only to y_score; omit it here, and pass it to "
+            "fbeta.score with the counts"
+        )
+    if y_score is not None and y_pred != "prediction":
+        raise ValueError(
+            f"y_pred={y_pred!r} and y_score={y_score!r} are mutually exclusive; omit y_score to "
+            "count predicted labels, or y_pred to count scores"
+        )
     if y_score is not None and (labels is not None or multilabel):
         raise ValueError(
             "y_score does not go with labels or multilabel=True; count each label separately"
@@ -174,6 +227,19 @@ def count_table(
     query = TableQuery(task, [y_true, y_pred if y_score is None else y_score, *weight_names, *keys])
     for name, argument in zip(query.names, query.arguments, strict=True):
         validate_column_name(name, argument)
+    return query
+
+
+def count_query(
+    source: Any,
+    query: TableQuery,
+    truth: Any = None,
+    on: str | Sequence[str] | None = None,
+    progress: Any = False,
+) -> TableCounts:
+    """Count ``query`` on ``source``. The other arguments are those of ``count_table``."""
+    task = query.task
+    duplicate_counts: dict[str, int] = {}
     if truth is None:
         _reject_same_column(query)
     with open_progress_bar(progress, source if truth is None else None) as bar:
@@ -181,15 +247,15 @@ def count_table(
             counts = _count_source(source, query, bar)
         else:
             sources = {"source": source} if truth is None else {"truth": truth, "source": source}
-            counts = _count_joined_sources(sources, on, query, bar)
+            counts, duplicate_counts = _count_joined_sources(sources, on, query, bar)
     if counts is None:
         has_multilabel_wrapper = any(
             get_wrapper_option(spec, "_multilabel") for spec in query.column_specs
         )
-        return task.count_no_rows(bool(multilabel) or has_multilabel_wrapper)
-    if y_score is None:
-        reject_spelling_mismatch(counts._counts.compute_class_sums(selected=False))
-    return counts
+        counts = task.count_no_rows(bool(task.multilabel) or has_multilabel_wrapper)
+    elif task.pos_label is None:
+        reject_disjoint_labels(counts._counts.compute_class_sums(selected=False), task.labels)
+    return TableCounts(counts, duplicate_counts)
 
 
 def _reject_same_column(query: TableQuery) -> None:
@@ -215,7 +281,7 @@ def _count_source(source: Any, query: TableQuery, progress: Any) -> Any:
 
 def _count_joined_sources(
     sources: dict[str, Any], on: Any, query: TableQuery, progress: Any
-) -> Any:
+) -> TableCounts:
     task, specs = (
         query.task,
         list(map(ColumnSpec, query.column_specs, query.arguments, strict=True)),
@@ -225,14 +291,14 @@ def _count_joined_sources(
     )
     rows = JoinedRows(sources, specs, 2, on, load_task, progress)
     if not len(rows):
-        return None
+        return TableCounts(None, rows.duplicate_counts)
     with rows.name_ids_in_errors():
         counts = task(list(map(rows.gather, range(len(specs)))))
     for key_index, column in enumerate(
         column for column in rows.columns if column.argument == "by"
     ):
         counts = counts._map_keys(key_index, column.decode_keys)
-    return counts
+    return TableCounts(counts, rows.duplicate_counts)
 
 
 def _count_dask_frame(frame: Any, query: TableQuery) -> Any:
@@ -258,19 +324,3 @@ def open_progress_bar(progress: Any, source: Any = None) -> Any:
     return import_optional_module("tqdm.auto", "progress").tqdm(
         total=row_count, unit=" rows", unit_scale=True
     )
-
-
-def reject_spelling_mismatch(sums: _core.ClassSums) -> None:
-    """Reject columns that share no label only because of case or spaces."""
-    if (labels := sums.labels).dtype.kind != "O" or sums.has_true_positive:
-        return
-    truths, predictions = (
-        labels[counts != 0].tolist() for counts in (sums.get_support(), sums.get_predicted())
-    )
-    spellings = {str(label).strip().casefold(): label for label in truths}
-    for label in predictions if set(truths).isdisjoint(predictions) else ():
-        if (other := spellings.get(str(label).strip().casefold())) is not None:
-            raise ValueError(
-                f"y_true and y_pred share no label, but have {other!r} and {label!r}, which differ "
-                "only in case or spaces; spell both columns alike"
-            )
