@@ -41,7 +41,7 @@ mod _core {
         labels::is_missing, labels::parse_label_array, matrix::MatrixEntries, matrix::PyMatrix,
         online::OnlineMatrix, online::OnlineMetric, online::normalize_missing_label,
         options::PyLabelPolicy, options::validate_beta, scan::PyScan, scan::PyWorkItem,
-        scan::parse_token, scores::PyCounterPool, scores::PyScoreCounts, scores::PyScoreInput,
+        scan::parse_identifier, scores::PyCounterPool, scores::PyScoreCounts, scores::PyScoreInput,
         scores::find_positive_indicator, strategy_overrides::force_paths,
         strategy_overrides::take_recorded_paths, wrappers::lower_threshold,
         wrappers::make_argmax_column, wrappers::make_at_least_column, wrappers::make_top_k_column,

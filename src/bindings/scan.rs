@@ -1,12 +1,14 @@
 //! The file scan. Python threads take work items, and count the batches that these decode.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::errors::make_value_error;
+use super::execution::run_single_threaded;
 use super::input::PyColumn;
 use super::labels;
 use crate::error::Result;
@@ -18,13 +20,13 @@ use crate::scan::{
 /// Matched keys of a JSON object are tracked in a 64-bit mask.
 const MAX_COLUMN_COUNT: usize = 64;
 
-/// Python's `ScanColumn`: the name, the argument, the role and the separator.
+/// Python's `ScanColumn`: the name, the argument, the role, the separator, and whether it is optional.
 #[derive(FromPyObject)]
-struct PyColumnRequest(String, String, String, Option<String>);
+struct PyColumnRequest(String, String, String, Option<String>, bool);
 
 /// Python's `TextTypes`.
 #[derive(FromPyObject)]
-struct PyTextTypes(bool, bool, Vec<String>);
+struct PyTextTypes(bool, bool, bool, Vec<String>, Vec<String>);
 
 #[pyclass(frozen, name = "Scan", module = "fbeta._core")]
 pub struct PyScan(Scan);
@@ -57,14 +59,26 @@ impl PyScan {
                 let value = if values.is_empty() { None } else { values.get_item(&column.name)? };
                 Ok(value.map(|value| labels::extract_label(&value)).transpose()?)
             };
-            PyResult::Ok(FileRequest {
+            PyResult::Ok(FileRequest::new(
                 path,
-                partition: columns.iter().map(get_value).collect::<PyResult<_>>()?,
-            })
+                columns.iter().map(get_value).collect::<PyResult<_>>()?,
+            ))
         };
         let files = files.into_iter().map(make_file).collect::<PyResult<_>>()?;
-        let PyTextTypes(labels_are_numbers, has_decimal_comma, ignored_tokens) = types;
-        let types = TextTypes { labels_are_numbers, has_decimal_comma, ignored_tokens };
+        let PyTextTypes(
+            labels_are_numbers,
+            has_decimal_comma,
+            names_are_labels,
+            ignored_tokens,
+            listed_labels,
+        ) = types;
+        let types = TextTypes {
+            labels_are_numbers,
+            has_decimal_comma,
+            names_are_labels,
+            ignored_tokens,
+            listed_labels,
+        };
         Ok(Self(Scan::new(ScanRequest::new(format, files, columns, types, block_bytes.max(1)))))
     }
 
@@ -74,10 +88,18 @@ impl PyScan {
         Some(PyWorkItem { index, batches: Mutex::new(batches) })
     }
 
-    /// The keys of some JSON row, if one has been read.
-    #[getter]
-    fn json_keys(&self) -> Option<Vec<String>> {
-        self.0.request.json_keys.get().cloned()
+    /// Searches the files for the optional columns; `list_value_kinds` then has the result.
+    fn find_columns(&self, py: Python) -> Result<()> {
+        run_single_threaded(py, usize::MAX, || self.0.find_columns())
+    }
+
+    /// Returns, for each JSON file of which a row has been read: its index, the keys of its first
+    /// row, and a bit for each column that some row has.
+    fn list_json_schemas(&self) -> Vec<(usize, Vec<String>, u64)> {
+        let schemas = self.0.request.files.iter().enumerate().filter_map(|(index, file)| {
+            Some((index, file.json_keys.get()?.clone(), file.stored_columns.load(Relaxed)))
+        });
+        schemas.collect()
     }
 
     /// Returns, for each column, the names of the kinds of value that it has had so far.
@@ -90,6 +112,7 @@ impl PyScan {
             (ValueKind::JsonString, "json_string"),
             (ValueKind::DecimalComma, "decimal_comma"),
             (ValueKind::AmbiguousPoint, "ambiguous_point"),
+            (ValueKind::NameIsLabel, "name_is_label"),
             (ValueKind::TypedString, "typed_string"),
             (ValueKind::TypedNumber, "typed_number"),
         ];
@@ -105,14 +128,14 @@ impl PyScan {
 
 impl PyColumnRequest {
     fn into_request(self) -> ColumnRequest {
-        let Self(name, argument, role, separator) = self;
+        let Self(name, argument, role, separator, is_optional) = self;
         let role = match role.as_str() {
             "label" => Role::Label,
             "number" => Role::Number,
             "key" => Role::Key,
             _ => Role::Id,
         };
-        ColumnRequest { name, argument, role, separator }
+        ColumnRequest { name, argument, role, separator, is_optional }
     }
 }
 
@@ -149,12 +172,14 @@ impl PyWorkItem {
     }
 }
 
-/// Returns what the text of a cell spells: `None`, a boolean, a number, or else `text` itself.
+/// Returns what the text of a key spells: `None`, a boolean, a number, or else `text` itself.
 #[pyfunction]
-pub fn parse_token<'py>(text: &Bound<'py, pyo3::types::PyString>) -> PyResult<Bound<'py, PyAny>> {
+pub fn parse_identifier<'py>(
+    text: &Bound<'py, pyo3::types::PyString>,
+) -> PyResult<Bound<'py, PyAny>> {
     use pyo3::IntoPyObjectExt;
     let py = text.py();
-    match crate::scan::parse_token(text.to_str()?) {
+    match crate::scan::parse_identifier(text.to_str()?) {
         Token::Missing => Ok(py.None().into_bound(py)),
         Token::Boolean(value) => value.into_bound_py_any(py),
         Token::Integer(value) => value.into_bound_py_any(py),

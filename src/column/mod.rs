@@ -19,8 +19,8 @@ pub(crate) use numbers::with_slice;
 pub use numbers::{Decoder, NumberType, Numbers, Slice, StoredNumbers, make_inexact_score_error};
 pub use offsets::Offsets;
 pub use owned::{
-    IndexType, make_dictionary_column, make_float_column, make_list_shape, make_validity,
-    split_strings, store_indices,
+    IndexType, make_dictionary_column, make_float_column, make_integer_column, make_list_shape,
+    make_validity, split_strings, store_indices,
 };
 pub use shape::make_shape_mismatch_error;
 pub use strided::{Axis, AxisTransform, Owner, Strided};

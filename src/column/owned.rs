@@ -40,8 +40,16 @@ pub fn store_indices<I: IndexType>(indices: Vec<I>) -> Numbers {
 }
 
 pub fn make_float_column(floats: Vec<f64>) -> Column {
-    let len = floats.len();
-    let numbers = Numbers::Stored(StoredNumbers::new(NumberType::F64, Strided::from_vec(floats)));
+    make_number_column(NumberType::F64, floats)
+}
+
+pub fn make_integer_column(integers: Vec<i64>) -> Column {
+    make_number_column(NumberType::I64, integers)
+}
+
+fn make_number_column<T: Pod + Send + Sync>(number_type: NumberType, values: Vec<T>) -> Column {
+    let len = values.len();
+    let numbers = Numbers::Stored(StoredNumbers::new(number_type, Strided::from_vec(values)));
     Column::from_values(len, Values::Numbers(numbers))
 }
 

@@ -15,14 +15,20 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use crate::error::Result;
 use crate::memory::Scratch;
 
+/// The bytes that divide a line into fields.
+#[derive(Clone, Copy)]
+pub struct CsvSyntax {
+    pub delimiter: u8,
+    /// If false, `"` is an ordinary character.
+    pub has_quotes: bool,
+}
+
 /// The positions of the separators in one tile of text, in rising order.
 #[derive(Clone, Copy)]
 pub struct CsvIndex<'a> {
     pub delimiters: &'a [u32],
     /// The position of each CR or LF, so a CRLF gives an empty line.
     pub line_ends: &'a [u32],
-    /// Whether a quoted field contains a line end.
-    pub has_quoted_line_end: bool,
 }
 
 /// Indexes `text`, which starts at the start of a record. Returns `None` if a quote is anywhere
@@ -30,21 +36,21 @@ pub struct CsvIndex<'a> {
 pub fn index_csv<'a>(
     cpu: Level,
     text: &[u8],
-    delimiter: u8,
+    syntax: CsvSyntax,
     [delimiters, line_ends]: &'a mut [Scratch; 2],
 ) -> Result<Option<CsvIndex<'a>>> {
     // Positions are stored in groups, so up to one group past the last position is overwritten.
     let capacity = text.len() + 128;
     let (delimiters, line_ends) =
         (delimiters.get_slice_mut(capacity)?, line_ends.get_slice_mut(capacity)?);
-    Ok(dispatch!(cpu, simd => index_with(simd, text, delimiter, delimiters, line_ends)))
+    Ok(dispatch!(cpu, simd => index_with(simd, text, syntax, delimiters, line_ends)))
 }
 
 #[inline(always)]
 fn index_with<'a, S: Simd>(
     simd: S,
     text: &[u8],
-    delimiter: u8,
+    CsvSyntax { delimiter, has_quotes }: CsvSyntax,
     delimiters: &'a mut [u32],
     line_ends: &'a mut [u32],
 ) -> Option<CsvIndex<'a>> {
@@ -55,10 +61,10 @@ fn index_with<'a, S: Simd>(
     let (mut delimiter_count, mut line_end_count) = (0, 0);
     // What the previous chunk leaves: all ones inside quotes, and two flags of its last byte.
     let (mut quoted_carry, mut boundary_carry, mut closing_carry) = (0u64, 1u64, 0u64);
-    let (mut invalid_quotes, mut quoted_line_ends) = (0u64, 0u64);
+    let (mut invalid_quotes, quote_mask) = (0u64, if has_quotes { u64::MAX } else { 0 });
     for chunk_index in 0..=chunks.len() {
         let bytes = u8x64::from_slice(simd, chunks.get(chunk_index).unwrap_or(&last_chunk));
-        let quotes = bytes.simd_eq(b'"').to_bitmask();
+        let quotes = bytes.simd_eq(b'"').to_bitmask() & quote_mask;
         let mut delimiter_bits = bytes.simd_eq(delimiter).to_bitmask();
         let mut line_end_bits = (bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r')).to_bitmask();
         let boundaries = delimiter_bits | line_end_bits | quotes;
@@ -67,7 +73,6 @@ fn index_with<'a, S: Simd>(
             let (opening, closing) = (quotes & quoted, quotes & !quoted);
             invalid_quotes |= opening & !(boundaries << 1 | boundary_carry);
             invalid_quotes |= (closing << 1 | closing_carry) & !boundaries;
-            quoted_line_ends |= line_end_bits & quoted;
             (delimiter_bits, line_end_bits) = (delimiter_bits & !quoted, line_end_bits & !quoted);
             (quoted_carry, closing_carry) = ((quoted as i64 >> 63) as u64, closing >> 63);
         }
@@ -82,7 +87,6 @@ fn index_with<'a, S: Simd>(
     (invalid_quotes | quoted_carry == 0).then(|| CsvIndex {
         delimiters: &delimiters[..delimiter_count],
         line_ends: &line_ends[..line_end_count],
-        has_quoted_line_end: quoted_line_ends != 0,
     })
 }
 

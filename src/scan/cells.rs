@@ -6,14 +6,15 @@
 use std::ops::Range;
 
 use super::batch::{BatchColumn, Segment, make_null_column};
-use super::request::{Role, ScanRequest, ValueKind};
-use super::tokens::{self, Dialect, Token};
+use super::convert::CellConverter;
+use super::dialect::{Dialect, Quoting, make_encoding_error};
+use super::request::{Role, ScanRequest};
 use crate::column::{
     Column, StoredStr, StrVisitor, Strided, Text, Values, make_dictionary_column,
     make_float_column, make_list_shape,
 };
 use crate::encode::{EncodeText, StringInterner};
-use crate::error::{ElementError, ErrorKind, Result};
+use crate::error::Result;
 use crate::label::Label;
 use crate::memory;
 
@@ -21,10 +22,9 @@ use crate::memory;
 const SHORT_CELL_BYTES: usize = 16;
 
 pub struct CellBuffer<'a> {
-    request: &'a ScanRequest,
-    column_index: usize,
+    converter: CellConverter<'a>,
     role: Role,
-    dialect: Dialect,
+    quoting: Quoting,
     separator: Option<&'a str>,
     /// The cells since the last call of `encode_cells`: cell `i` is `offsets[i]..offsets[i + 1]`.
     bytes: Vec<u8>,
@@ -41,13 +41,12 @@ pub struct CellBuffer<'a> {
 }
 
 impl<'a> CellBuffer<'a> {
-    pub fn new(request: &'a ScanRequest, column_index: usize, dialect: Dialect) -> Self {
+    pub fn new(request: &'a ScanRequest, column_index: usize, dialect: Dialect<'a>) -> Self {
         let column = &request.columns[column_index];
         Self {
-            request,
-            column_index,
+            converter: CellConverter { request, column_index, dialect },
             role: column.role,
-            dialect,
+            quoting: dialect.quoting,
             separator: column.separator.as_deref(),
             bytes: Vec::new(),
             offsets: vec![0],
@@ -83,13 +82,13 @@ impl<'a> CellBuffer<'a> {
     pub fn push_value(&mut self, text: &[u8], range: Range<usize>) -> Result<()> {
         match self.role {
             Role::Number => {
-                let value = self.parse_number(&text[range])?;
+                let value = self.converter.convert_number(&text[range])?;
                 self.numbers.try_reserve(1)?;
                 self.numbers.push(value);
                 Ok(())
             }
             Role::Id if !matches!(text[range.clone()], [b'0'..=b'9', .., b'0'..=b'9']) => {
-                let id = self.dialect.unquote(&text[range])?;
+                let id = self.quoting.unquote(&text[range])?;
                 self.copy_cell(&id, 0..id.len())
             }
             _ => self.copy_cell(text, range),
@@ -118,58 +117,14 @@ impl<'a> CellBuffer<'a> {
     }
 
     fn push_separated_labels(&mut self, cell: &[u8], separator: &str) -> Result<()> {
-        let text = self.dialect.unquote(cell)?;
-        let text = str::from_utf8(&text).map_err(|_| tokens::make_encoding_error())?;
+        let text = self.quoting.unquote(cell)?;
+        let text = str::from_utf8(&text).map_err(|_| make_encoding_error())?;
         for label in Label::split_text(text, separator) {
             // `finish` unquotes each value, so it is quoted again as the dialect requires.
-            let cell = match self.dialect {
-                Dialect::Json => serde_json::Value::from(label).to_string().into(),
-                Dialect::Csv if label.contains('"') => {
-                    format!("\"{}\"", label.replace('"', "\"\"")).into()
-                }
-                _ => std::borrow::Cow::Borrowed(label),
-            };
+            let cell = self.quoting.quote(label);
             self.copy_cell(cell.as_bytes(), 0..cell.len())?;
         }
-        self.end_list(self.dialect != Dialect::Json || cell.starts_with(b"\""))
-    }
-
-    #[inline(always)]
-    fn parse_number(&self, cell: &[u8]) -> Result<f64> {
-        match fast_float2::parse::<f64, _>(cell) {
-            Ok(value) if value.abs() < 2f64.powi(53) && !tokens::has_thousands_form(cell, b'.') => {
-                Ok(value)
-            }
-            _ => self.parse_uncommon_number(cell),
-        }
-    }
-
-    #[inline(never)]
-    fn parse_uncommon_number(&self, cell: &[u8]) -> Result<f64> {
-        let text = self.dialect.unquote(cell)?;
-        let has_ambiguous_point =
-            self.dialect == Dialect::Csv && tokens::has_thousands_form(&text, b'.');
-        if has_ambiguous_point {
-            self.request.record_value_kind(self.column_index, ValueKind::AmbiguousPoint);
-        }
-        let text = String::from_utf8_lossy(&text);
-        let (problem, remedy) = match tokens::parse_token(&text) {
-            Token::Missing => return Ok(f64::NAN),
-            Token::Boolean(value) => return Ok(value.into()),
-            Token::Integer(value) if value as f64 as i128 == value => return Ok(value as f64),
-            Token::Integer(_) => ("an integer that float64 cannot represent", "rescale the column"),
-            Token::Float(value)
-                if !(has_ambiguous_point && self.request.types.has_decimal_comma) =>
-            {
-                if text.contains(',') {
-                    self.request.record_value_kind(self.column_index, ValueKind::DecimalComma);
-                }
-                return Ok(value);
-            }
-            _ => ("which is not clearly a number", "write it like 1234.5"),
-        };
-        let problem = format!("is '{}', {problem}", text.chars().take(80).collect::<String>());
-        Err(ElementError::other(ErrorKind::Value, problem, remedy).into())
+        self.end_list(self.quoting != Quoting::Json || cell.starts_with(b"\""))
     }
 
     /// Moves the buffered cells out as a column of strings.
@@ -230,13 +185,13 @@ impl<'a> CellBuffer<'a> {
         cell_count: usize,
         visit_cells: impl FnOnce(EncodeText<u32>) -> Result<()>,
     ) -> Result<()> {
-        let Self { request, column_index, dialect, codes, labels, interner, .. } = self;
+        let Self { converter, codes, labels, interner, .. } = self;
         let first_cell = codes.len();
         codes.try_reserve(cell_count)?;
         codes.resize(first_cell + cell_count, 0);
         let encode_new_string = &mut |cell: &[u8]| {
             memory::check_free_memory_periodically(labels.len())?;
-            memory::push(labels, tokens::convert_cell(request, *column_index, *dialect, cell))?;
+            memory::push(labels, converter.convert_label(cell))?;
             Ok(labels.len() as u32 - 1)
         };
         visit_cells(EncodeText {
@@ -273,7 +228,7 @@ impl BatchColumn {
         let value = request.files[segment.file_index].partition[column_index].clone();
         let label = match (value, request.columns[column_index].role) {
             (Some(Label::Text(token)), Role::Label | Role::Number) => {
-                let mut cells = CellBuffer::new(request, column_index, Dialect::Plain);
+                let mut cells = CellBuffer::new(request, column_index, Dialect::PARTITION);
                 for _ in 0..segment.row_count {
                     cells.push_cell(token.as_bytes(), 0..token.len())?;
                 }

@@ -11,9 +11,11 @@
 
 mod batch;
 mod cells;
-pub mod csv;
+mod convert;
+mod csv;
 mod decompress;
-pub mod json;
+mod dialect;
+mod json;
 mod parquet;
 mod request;
 mod schedule;
@@ -22,6 +24,7 @@ mod text_file;
 mod tokens;
 
 pub use batch::{Batch, BatchColumn, Segment};
+pub use convert::IGNORED_TOKEN_LABEL;
 pub use request::{ColumnRequest, FileRequest, Format, Role, ScanRequest, TextTypes, ValueKind};
 pub use schedule::{Scan, WorkItem};
-pub use tokens::{IGNORED_TOKEN_LABEL, Token, parse_token};
+pub use tokens::{Token, parse_identifier, parse_token};

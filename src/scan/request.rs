@@ -1,13 +1,15 @@
 //! What to read, and what the scan has learned about the types of the columns.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
 use crate::error::{Error, ErrorKind};
 use crate::label::{self, Label};
+
+const MAX_EXCERPT_CHARS: usize = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -37,6 +39,8 @@ pub struct ColumnRequest {
     pub role: Role,
     /// If set, each cell is a list of labels with this string between them.
     pub separator: Option<String>,
+    /// Whether a file may lack the column. Only `Scan::find_columns` takes such a column.
+    pub is_optional: bool,
 }
 
 pub struct FileRequest {
@@ -44,6 +48,10 @@ pub struct FileRequest {
     /// For each column, the value that the file's hive partition gives it, if any. A column that
     /// the file stores takes precedence.
     pub partition: Vec<Option<Label>>,
+    /// For JSON: the keys of some row, if there is one.
+    pub json_keys: OnceLock<Vec<String>>,
+    /// For JSON: a bit for each column that some row has.
+    pub stored_columns: AtomicU64,
 }
 
 /// The types that the caller has chosen for text cells. It chooses again if `ValueKind` disagrees.
@@ -52,8 +60,12 @@ pub struct TextTypes {
     pub labels_are_numbers: bool,
     /// Whether numbers have a decimal comma, beside which `1.000` could be a thousand.
     pub has_decimal_comma: bool,
+    /// Whether the names of the label columns are also labels, so that a row can look like a header.
+    pub names_are_labels: bool,
     /// The strings in `ignore`, which may stand among numeric labels.
     pub ignored_tokens: Vec<String>,
+    /// The strings in `labels`, which are never missing values.
+    pub listed_labels: Vec<String>,
 }
 
 /// A kind of value that a column was seen to have.
@@ -69,6 +81,8 @@ pub enum ValueKind {
     DecimalComma,
     /// A number such as `1.000`.
     AmbiguousPoint,
+    /// Some label, of any column, equals the name of this column.
+    NameIsLabel,
     /// A Parquet column of strings or of numbers.
     TypedString,
     TypedNumber,
@@ -82,9 +96,7 @@ pub struct ScanRequest {
     /// The size of a block of text, and the decoded size of a Parquet batch.
     pub block_bytes: usize,
     /// A bit set of `ValueKind` for each column.
-    value_kinds: Vec<AtomicU8>,
-    /// The keys of some JSON row, for the error about a column that no row has.
-    pub json_keys: OnceLock<Vec<String>>,
+    value_kinds: Vec<AtomicU16>,
 }
 
 impl ScanRequest {
@@ -95,20 +107,25 @@ impl ScanRequest {
         types: TextTypes,
         block_bytes: usize,
     ) -> Self {
-        let value_kinds = columns.iter().map(|_| AtomicU8::new(0)).collect();
-        Self { format, files, columns, types, block_bytes, value_kinds, json_keys: OnceLock::new() }
+        let value_kinds = columns.iter().map(|_| AtomicU16::new(0)).collect();
+        Self { format, files, columns, types, block_bytes, value_kinds }
+    }
+
+    /// Returns whether it is an error if `file` does not store the column at `column_index`.
+    pub(super) fn requires_column(&self, file: &FileRequest, column_index: usize) -> bool {
+        !self.columns[column_index].is_optional && file.partition[column_index].is_none()
     }
 
     #[inline]
-    pub fn record_value_kind(&self, column_index: usize, value_kinds: ValueKind) {
-        if !self.has_value_kind(column_index, value_kinds) {
-            self.value_kinds[column_index].fetch_or(1 << value_kinds as u8, Relaxed);
+    pub fn record_value_kind(&self, column_index: usize, kind: ValueKind) {
+        if !self.has_value_kind(column_index, kind) {
+            self.value_kinds[column_index].fetch_or(1 << kind as u8, Relaxed);
         }
     }
 
     #[inline]
-    pub fn has_value_kind(&self, column_index: usize, value_kinds: ValueKind) -> bool {
-        self.value_kinds[column_index].load(Relaxed) >> value_kinds as u8 & 1 == 1
+    pub fn has_value_kind(&self, column_index: usize, kind: ValueKind) -> bool {
+        self.value_kinds[column_index].load(Relaxed) >> kind as u8 & 1 == 1
     }
 }
 
@@ -116,25 +133,47 @@ impl ColumnRequest {
     /// Returns the error for a file that has only the columns `names`.
     pub(super) fn make_absent_column_error(&self, file: &FileRequest, names: &[String]) -> Error {
         let names: Vec<_> = names.iter().filter_map(|name| Label::from_text(name).ok()).collect();
-        let problem = format!(
-            "{}='{}' is not a column of {}, which has {}",
-            self.argument,
-            self.name,
-            file.path.display(),
-            label::format_list(&names, 200, Label::to_string)
-        );
+        let format_name = |name: &Label| format_excerpt(name.as_text().unwrap_or_default());
+        let names = label::format_list(&names, 200, format_name);
+        let problem = format!("{self} is not a column of {file}, which has {names}");
         Error::from_kind(ErrorKind::Column, problem, "")
     }
 
     pub(super) fn make_duplicate_column_error(&self, file: &FileRequest) -> Error {
-        let problem = format!("{}='{}' names several columns", self.argument, self.name);
+        let problem = format!("{self} names several columns");
         file.make_error(problem, "rename all but one")
     }
 }
 
+impl Display for ColumnRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.argument, format_excerpt(&self.name))
+    }
+}
+
+/// Returns the start of `text` in quotes, with control characters escaped.
+pub(super) fn format_excerpt(text: &str) -> String {
+    let end = text.char_indices().nth(MAX_EXCERPT_CHARS).map_or(text.len(), |(index, _)| index);
+    format!("'{}'{}", text[..end].escape_debug(), if end < text.len() { "..." } else { "" })
+}
+
+/// The path, with control characters escaped.
+impl Display for FileRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.to_string_lossy().chars().try_for_each(|char| match char.is_control() {
+            true => char.escape_debug().fmt(f),
+            false => char.fmt(f),
+        })
+    }
+}
+
 impl FileRequest {
+    pub fn new(path: PathBuf, partition: Vec<Option<Label>>) -> Self {
+        Self { path, partition, json_keys: OnceLock::new(), stored_columns: AtomicU64::new(0) }
+    }
+
     pub(super) fn make_error(&self, problem: impl Display, remedy: &str) -> Error {
-        Error::invalid(format!("in {}, {problem}", self.path.display()), remedy)
+        Error::invalid(format!("in {self}, {problem}"), remedy)
     }
 
     /// Converts an error of the operating system or of a decompressor.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::batch::Batch;
 use super::decompress;
 use super::parquet::ParquetFile;
-use super::request::{Format, ScanRequest};
+use super::request::{Format, ScanRequest, ValueKind};
 use super::text_file::{TextBlock, TextFile};
 use crate::error::Result;
 use crate::interrupt;
@@ -39,6 +39,39 @@ enum OpenFile {
 impl Scan {
     pub fn new(request: ScanRequest) -> Self {
         Self { request: Arc::new(request), cursor: Mutex::default() }
+    }
+
+    /// Records `ValueKind::Column` for each optional column that some file has.
+    pub fn find_columns(&self) -> Result<()> {
+        let request = &self.request;
+        let is_found = |index: usize| request.has_value_kind(index, ValueKind::Column);
+        let list_absent_names = || {
+            let columns = request.columns.iter().enumerate();
+            let absent = columns.filter(|&(index, column)| column.is_optional && !is_found(index));
+            absent.map(|(_, column)| &column.name)
+        };
+        for file_index in 0..request.files.len() {
+            interrupt::check_interrupt()?;
+            if list_absent_names().next().is_none() {
+                break;
+            }
+            let size = get_file_size(request, file_index)?;
+            if request.format == Format::Parquet {
+                ParquetFile::open(request.clone(), file_index, size)?;
+                continue;
+            }
+            let mut file = TextFile::open(request.clone(), file_index, size)?;
+            while request.format == Format::Json
+                && list_absent_names().next().is_some()
+                && let Some(block) = file.read_block()?
+            {
+                interrupt::check_interrupt()?;
+                if list_absent_names().any(|name| block.may_have_json_key(name)) {
+                    block.parse()?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Returns the next work item and its index. An error is returned as an item that fails, so

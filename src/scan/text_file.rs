@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use super::batch::{Batch, BatchColumn, Segment};
+use super::dialect::Quoting;
 use super::request::{FileRequest, Format, ScanRequest};
 use super::syntax::{BYTE_ORDER_MARK, ParsedColumn, SyntaxError};
 use super::{csv, decompress, json};
@@ -16,7 +17,7 @@ const MAX_RECORD_BYTES: usize = 64 << 20;
 /// What the start of a file says about the rest.
 #[derive(Clone)]
 enum TextFormat {
-    Csv(Arc<csv::Header>),
+    Csv(Arc<csv::Header>, Quoting),
     Json { is_array: bool },
 }
 
@@ -30,6 +31,7 @@ pub struct TextFile {
     is_exhausted: bool,
     /// `None` once the last block has been returned.
     layout: Option<TextFormat>,
+    quoting_detector: Option<csv::QuotingDetector>,
     block_count: usize,
 }
 
@@ -49,7 +51,8 @@ impl TextFile {
         let file = &request.files[file_index];
         let reader = decompress::open_decompressed(&file.path)
             .map_err(|error| file.convert_io_error(&error))?;
-        let first_read_bytes = request.block_bytes.min(size_hint + 1).max(16);
+        let first_read_bytes =
+            request.block_bytes.max(2 * csv::SAMPLE_BYTES).min(size_hint + 1).max(16);
         let mut text_file = Self {
             request,
             file_index,
@@ -58,6 +61,7 @@ impl TextFile {
             pending_offset: 0,
             is_exhausted: false,
             layout: None,
+            quoting_detector: None,
             block_count: 0,
         };
         text_file.read_more(first_read_bytes)?;
@@ -116,7 +120,8 @@ impl TextFile {
                     if let Some((header, end)) =
                         csv::find_header(request, file, &self.pending, self.is_exhausted)?
                     {
-                        self.layout = Some(TextFormat::Csv(Arc::new(header)));
+                        self.quoting_detector = Some(csv::QuotingDetector::new(&header));
+                        self.layout = Some(TextFormat::Csv(Arc::new(header), Quoting::Doubled));
                         self.skip_bytes(end);
                         return Ok(());
                     }
@@ -126,55 +131,95 @@ impl TextFile {
         }
     }
 
+    /// Updates the quoting in `layout` from the pending bytes of a CSV file.
+    fn detect_quoting(&mut self) -> Result<()> {
+        if let (Some(TextFormat::Csv(header, quoting)), Some(detector)) =
+            (&mut self.layout, &mut self.quoting_detector)
+        {
+            let is_complete = self.is_exhausted || self.pending.len() > MAX_RECORD_BYTES;
+            let result = detector.inspect_text(header, &mut self.pending, is_complete);
+            *quoting = detector.quoting;
+            result.map_err(|error| locate_error(self.get_file(), self.pending_offset, error))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the length of the whole records in the first `block_bytes` of the pending bytes, or
+    /// in as many more as one record needs.
+    fn find_block_len(&self) -> Option<usize> {
+        let mut window_len = self.request.block_bytes;
+        loop {
+            let window = &self.pending[..window_len.min(self.pending.len())];
+            let is_all_pending = window.len() == self.pending.len();
+            let boundary = match self.layout.as_ref()? {
+                _ if is_all_pending && self.is_exhausted => Some(window.len()),
+                TextFormat::Csv(header, quoting) => {
+                    csv::find_last_boundary(window, header.get_syntax(*quoting))
+                }
+                TextFormat::Json { is_array } => {
+                    json::find_last_boundary(window, *is_array, self.block_count == 0)
+                }
+            };
+            if boundary.is_some() || is_all_pending {
+                return boundary;
+            }
+            window_len *= 2;
+        }
+    }
+
     pub fn read_block(&mut self) -> Result<Option<TextBlock>> {
-        let Some(layout) = self.layout.clone() else {
+        if self.layout.is_none() {
             return Ok(None);
-        };
-        let is_first = self.block_count == 0;
+        }
         if !self.is_exhausted && self.pending.len() < self.request.block_bytes / 2 + 1 {
             self.read_more(self.request.block_bytes - self.pending.len())?;
         }
         let block_len = loop {
-            let boundary = match &layout {
-                _ if self.is_exhausted => Some(self.pending.len()),
-                TextFormat::Csv(header) => csv::find_last_boundary(&self.pending, header.delimiter),
-                TextFormat::Json { is_array } => {
-                    json::find_last_boundary(&self.pending, *is_array, is_first)
-                }
-            };
-            match boundary {
-                Some(boundary) => break boundary,
+            self.detect_quoting()?;
+            match self.find_block_len() {
+                Some(block_len) => break block_len,
                 None => self.extend_record()?,
             }
         };
         let remainder = memory::copy_slice(&self.pending[block_len..])?;
         let mut text = std::mem::replace(&mut self.pending, remainder);
         text.truncate(block_len);
-        let block = TextBlock {
+        let is_last = self.is_exhausted && self.pending.is_empty();
+        let layout = if is_last { self.layout.take() } else { self.layout.clone() };
+        let block = layout.map(|layout| TextBlock {
             request: self.request.clone(),
             file_index: self.file_index,
             layout,
             text,
             offset: self.pending_offset,
-            position: json::BlockPosition { is_first, is_last: self.is_exhausted },
-        };
+            position: json::BlockPosition { is_first: self.block_count == 0, is_last },
+        });
         self.pending_offset += block_len;
         self.block_count += 1;
-        self.layout.take_if(|_| self.is_exhausted);
-        Ok(Some(block))
+        Ok(block)
     }
 }
 
 impl TextBlock {
-    pub fn parse(self) -> Result<Batch> {
-        let request = &*self.request;
+    /// Returns false only if no key of this block of JSON is part of the column name `name`.
+    pub fn may_have_json_key(&self, name: &str) -> bool {
+        let last_component = name.rsplit('.').next().unwrap_or(name);
+        // Writers escape other characters in several ways.
+        let is_never_escaped = |byte: u8| byte.is_ascii_alphanumeric() || b"_- ".contains(&byte);
+        !last_component.bytes().all(is_never_escaped)
+            || memchr::memmem::find(&self.text, last_component.as_bytes()).is_some()
+    }
+
+    pub fn parse(mut self) -> Result<Batch> {
+        let (request, file) = (&*self.request, &self.request.files[self.file_index]);
         let parsed = match &self.layout {
-            TextFormat::Csv(header) => csv::parse_block(request, header, &self.text),
+            TextFormat::Csv(header, quoting) => {
+                csv::parse_block(request, header, *quoting, &self.text)
+            }
             TextFormat::Json { is_array } => {
-                json::parse_block(request, &self.text, *is_array, self.position)
+                json::parse_block(request, file, &mut self.text, *is_array, self.position)
             }
         };
-        let file = &request.files[self.file_index];
         let (row_count, columns) =
             parsed.map_err(|error| locate_error(file, self.offset, error))?;
         let segment = Segment { file_index: self.file_index, row_count };

@@ -1,28 +1,8 @@
-//! Converting the text of one cell to a label, a key or a number.
-
-use std::borrow::Cow;
-
-use jiter::Jiter;
-
-use super::request::{Role, ScanRequest, ValueKind};
-use crate::error::{ElementError, Error, ErrorKind, Result};
-use crate::label::Label;
-
-/// Among numeric labels, the label of a cell that equals a string in `ignore`.
-pub const IGNORED_TOKEN_LABEL: i64 = i64::MIN;
+//! Typing text: what one cell spells. Labels, keys, ids and numbers all start from `parse_token`.
 
 /// What programs write for a missing number. Among strings these are labels: NA is Namibia.
-const MISSING_TOKENS: [&str; 9] = ["", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n"];
-
-/// How a cell is quoted.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Dialect {
-    Csv,
-    /// One JSON scalar.
-    Json,
-    /// No quoting.
-    Plain,
-}
+const MISSING_TOKENS: [&str; 10] =
+    ["", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n"];
 
 /// What the text of a cell spells.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,35 +14,9 @@ pub enum Token {
     Text,
 }
 
-impl Dialect {
-    /// Returns the text of `cell` without its quotes and escapes. Spaces around a CSV cell are
-    /// dropped, and JSON's `null` and `NaN` become the empty string.
-    #[inline]
-    pub fn unquote(self, cell: &[u8]) -> Result<Cow<'_, [u8]>> {
-        Ok(match (self, if self == Self::Csv { cell.trim_ascii() } else { cell }) {
-            (Self::Csv, [b'"', inner @ .., b'"']) if inner.contains(&b'"') => {
-                // Quotes come in pairs here, so every second piece between them is empty.
-                let pieces: Vec<_> =
-                    inner.trim_ascii().split(|&byte| byte == b'"').step_by(2).collect();
-                pieces.join(&b'"').into()
-            }
-            (Self::Csv, [b'"', inner @ .., b'"']) => inner.trim_ascii().into(),
-            (Self::Json, [b'"', inner @ .., b'"']) if inner.contains(&b'\\') => {
-                Vec::from(Jiter::new(cell).next_str().map_err(|_| make_encoding_error())?).into()
-            }
-            (Self::Json, [b'"', inner @ .., b'"']) => inner.into(),
-            (Self::Json, b"null" | b"NaN") => Cow::Borrowed(&[]),
-            (_, text) => text.into(),
-        })
-    }
-}
-
-pub fn make_encoding_error() -> Error {
-    ElementError::other(ErrorKind::Value, "is not valid UTF-8", "save the file as UTF-8").into()
-}
-
-/// Classifies `text`. Digits with a leading zero are text, such as a postcode, and so is `1,000`,
-/// in which the comma could be a decimal mark or a thousands separator.
+/// Classifies `text`. These are text, not numbers: digits with a leading zero, such as a postcode;
+/// `1,000`, in which the comma could be a decimal mark or a thousands separator; `1E3`, which is a
+/// product code more often than a number; and an integer of more than 128 bits.
 pub fn parse_token(text: &str) -> Token {
     if text.len() <= 5 {
         if MISSING_TOKENS.iter().any(|token| token.eq_ignore_ascii_case(text)) {
@@ -81,11 +35,48 @@ pub fn parse_token(text: &str) -> Token {
     }
     if let Ok(value) = unsigned.parse::<i128>() {
         return Token::Integer(if is_negative { -value } else { value });
+    } else if unsigned.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'e' | b'E')) {
+        return Token::Text;
     }
     match fast_float2::parse::<f64, _>(unsigned.replacen(',', ".", 1)) {
         Ok(value) => Token::Float(if is_negative { -value } else { value }),
         Err(_) => Token::Text,
     }
+}
+
+/// Same as `parse_token`, for a key or an id, which must stay distinct from its neighbors. It is a
+/// number only as programs print that number, so that `1.10` is not `1.1` and `+44` is not `44`.
+/// A whole number such as `7.0` or `1e+05` is an `Integer`.
+pub fn parse_identifier(text: &str) -> Token {
+    let token = parse_token(text);
+    match token {
+        Token::Integer(_) if text.starts_with('+') => Token::Text,
+        Token::Float(value) if value.is_finite() => match parse_whole_float(text, value) {
+            Some(integer) => Token::Integer(integer),
+            None if count_significant_digits(text)
+                == count_significant_digits(&format!("{value:e}"))
+                && value.fract() != 0.0 =>
+            {
+                token
+            }
+            None => Token::Text,
+        },
+        _ => token,
+    }
+}
+
+/// Returns the integer that `text` spells, if it does. `value` is the nearest float.
+pub fn parse_whole_float(text: &str, value: f64) -> Option<i128> {
+    // Parsed as a float, 9007199254740993.0 would become its neighbor.
+    let digits = text.trim_end_matches('0').strip_suffix(['.', ',']);
+    digits
+        .and_then(|digits| digits.parse().ok())
+        .or_else(|| (value.fract() == 0.0 && value.abs() <= 2f64.powi(53)).then_some(value as i128))
+}
+
+fn count_significant_digits(number: &str) -> usize {
+    let mantissa = number.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
+    mantissa.filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0').count()
 }
 
 /// Returns whether `text` is one to three digits, then `mark`, then three digits.
@@ -96,50 +87,5 @@ pub fn has_thousands_form(text: &[u8], mark: u8) -> bool {
             leading.iter().chain([a, b, c]).all(u8::is_ascii_digit)
         }
         _ => false,
-    }
-}
-
-/// Converts one distinct `cell` of the label or key column at `column_index`.
-pub fn convert_cell(
-    request: &ScanRequest,
-    column_index: usize,
-    dialect: Dialect,
-    cell: &[u8],
-) -> Result<Label> {
-    let unquoted = dialect.unquote(cell)?;
-    let text = str::from_utf8(&unquoted).map_err(|_| make_encoding_error())?;
-    let is_json_string = dialect == Dialect::Json && cell.starts_with(b"\"");
-    if text.is_empty() && dialect == Dialect::Json && !is_json_string {
-        return Ok(Label::Null);
-    }
-    let is_label = request.columns[column_index].role == Role::Label;
-    let is_ignored = is_label && request.types.ignored_tokens.iter().any(|token| token == text);
-    let token = parse_token(text);
-    match token {
-        _ if is_ignored => {}
-        Token::Text if is_label || !is_json_string => {
-            request.record_value_kind(column_index, ValueKind::Text)
-        }
-        _ if is_json_string => request.record_value_kind(column_index, ValueKind::JsonString),
-        Token::Missing => {}
-        _ => request.record_value_kind(column_index, ValueKind::Number),
-    }
-    match token {
-        _ if !(is_label && request.types.labels_are_numbers) => Label::from_text(text),
-        _ if is_ignored => Ok(Label::Int(IGNORED_TOKEN_LABEL)),
-        Token::Missing => Ok(Label::Null),
-        Token::Boolean(value) => Ok(Label::Int(value.into())),
-        Token::Integer(value) => Label::from_integer(value),
-        // Parsed as a float, 9007199254740993.0 would become its neighbor.
-        Token::Float(value) => match text.trim_end_matches('0').strip_suffix('.').map(str::parse) {
-            Some(Ok(integer)) => Label::from_integer(integer),
-            _ => Label::from_float(value),
-        },
-        Token::Text => Err(ElementError::other(
-            ErrorKind::Value,
-            format!("is {}, where other labels are numbers", Label::from_text(text)?),
-            "correct it, list it in ignore=, or pass labels= as strings to read the labels as text",
-        )
-        .into()),
     }
 }

@@ -223,7 +223,7 @@ def test_text_numbers_are_parsed_unless_ambiguous(tmp_path):
     (path := tmp_path / "rows.jsonl").write_text('{"label": 1, "prediction": 1, "w": "2.5"}')
     assert fbeta.count_table(path, sample_weight="w").tp.tolist() == [2.5]
     (path := tmp_path / "rows.csv").write_text("label;prediction;w\n1;1;2,5\n1;1;1.000\n")
-    with pytest.raises(ValueError, match=r"line 3: .* is '1\.000', which is not clearly a number"):
+    with pytest.raises(ValueError, match=r"line 3: .* is '1\.000', which could be thousands"):
         fbeta.count_table(path, sample_weight="w")
     path.write_text("label,prediction\n1,1\n1\n")
     with pytest.raises(ValueError, match="as many cells in every line"):

@@ -11,11 +11,12 @@ from typing import Any
 
 from .. import _core
 from .._counts.task import merge_counts
-from .._errors import format_truncated_list, get_error_detail
+from .._errors import get_error_detail
 from .._inputs.label_collections import LabelSets
 from .._inputs.model_outputs.base import ModelOutput
 from .._inputs.wrapper import Wrapper
 from .discovery import DataFile, convert_integer_partitions, discover_files
+from .json_schemas import JsonSchema, validate_json_schemas
 from .query import LABEL_ARGUMENTS, TableQuery
 from .scan import ScanColumn, process_scan
 from .type_inference import TextTypes, choose_text_types, convert_text_keys
@@ -23,7 +24,6 @@ from .type_inference import TextTypes, choose_text_types, convert_text_keys
 #: The size of a block of text. Tests make it small, to put record boundaries everywhere.
 BLOCK_BYTES = 4 << 20
 _SAMPLE_BYTES = 16 << 10
-_PROBE_BYTES = 1 << 18
 _TYPE_DEPENDENT_ERRORS = {
     _core.ErrorKind[name]
     for name in (
@@ -60,8 +60,8 @@ class FileSource:
             for column in self.columns
         )
         self.value_kinds = [_get_wrapper_value_kinds(spec) for spec in query.column_specs]
-        #: The keys of some JSON row, or ``None`` if there has been none.
-        self._json_keys: list[str] | None = None
+        #: By the index of each JSON file of which a row has been read.
+        self._json_schemas: dict[int, JsonSchema] = {}
         #: Larger blocks amortize the merge of each batch's labels, or of its bins of scores.
         self._has_large_counts = "y_score" in query.arguments and len(query.arguments) > 2
 
@@ -93,26 +93,44 @@ class FileSource:
                         column.role in ("label", "key") and _has_many_distinct_values(values)
                         for column, values in zip(self.columns, batch[0], strict=True)
                     )
-            self._add_value_kinds(scan)
+            self._add_value_kinds(scan, files)
 
-    def infer_kinds_from_all_rows(self, types: TextTypes) -> None:
-        """Add the kinds of value in all rows to ``value_kinds``."""
-        for format in self._files_by_format:
-            self._process_files(format, types, lambda _: None)
+    def infer_kinds_from_all_rows(self, types: TextTypes) -> bool:
+        """Add the kinds of value in all rows to ``value_kinds``. Return whether all could be read.
+
+        Rows that cannot be read under ``types`` may be readable under those that the others imply.
+        """
+        try:
+            for format in self._files_by_format:
+                self._process_files(format, types, lambda _: None)
+        except ValueError as error:
+            if get_error_detail(error).kind not in _TYPE_DEPENDENT_ERRORS:
+                raise
+            return False
+        return True
 
     def reject_absent_columns(self) -> None:
-        """Reject a column that no JSON object has. Other formats list their columns up front."""
-        files = self._files_by_format.get("json", [])
-        for column, kinds in zip(self.columns, self.value_kinds, strict=True):
-            if (
-                self._json_keys is not None
-                and "column" not in kinds
-                and column.name not in files[0].partition
-            ):
-                raise ValueError(
-                    f"{column.argument}={column.name!r} is not a column of {files[0].path}, "
-                    f"which has {format_truncated_list(self._json_keys, 200)}"
-                )
+        """Reject a column that JSON files lack. Other formats list their columns up front."""
+        validate_json_schemas(list(self._json_schemas.values()), self.columns)
+
+    def find_columns(self, names: list[str]) -> list[str]:
+        """Return the ``names`` that some file has, as a column or as a hive partition."""
+        optional_columns = [ScanColumn(name, "by", "key", None, True) for name in names]
+        types, found_names = choose_text_types([], [], [], []), set[str]()
+        for format, files in self._files_by_format.items():
+            found_names.update(name for file in files for name in file.partition)
+            file_requests = [(file.path, file.partition) for file in files]
+            columns = [*self.columns, *optional_columns]
+            scan = _core.Scan(format, file_requests, columns, types, BLOCK_BYTES)
+            # Any error is raised again when the files are read.
+            with contextlib.suppress(ValueError):
+                scan.find_columns()
+            found_names.update(
+                column.name
+                for column, kinds in zip(columns, scan.list_value_kinds(), strict=True)
+                if "column" in kinds
+            )
+        return [name for name in names if name in found_names]
 
     def _make_scan(
         self, format: str, files: list[DataFile], types: TextTypes, block_bytes: int
@@ -134,11 +152,13 @@ class FileSource:
         try:
             counts = process_scan(scan, files, self.columns, process, thread_count, progress)
         finally:
-            self._add_value_kinds(scan)
+            self._add_value_kinds(scan, files)
         return counts, scan.list_value_kinds()
 
-    def _add_value_kinds(self, scan: _core.Scan) -> None:
-        self._json_keys = scan.json_keys if self._json_keys is None else self._json_keys
+    def _add_value_kinds(self, scan: _core.Scan, files: list[DataFile]) -> None:
+        for file_index, keys, stored_columns in scan.list_json_schemas():
+            schema = self._json_schemas.setdefault(file_index, JsonSchema(files[file_index], keys))
+            schema.stored_columns |= stored_columns
         for kinds, new_kinds in zip(self.value_kinds, scan.list_value_kinds(), strict=True):
             kinds.update(new_kinds)
 
@@ -183,52 +203,29 @@ def read_file_sources(
             label_value_kinds, list_value_kinds(False), named_labels, task.policy.ignore
         )
 
-    def read_all(types: TextTypes) -> list[Any]:
-        results = [source.read(types, progress) for source in sources]
-        for source in sources:
-            source.reject_absent_columns()
-        return results
-
     for source in sources:
         source.infer_kinds_from_sample(choose_types())
-    sampled_types = choose_types()
     has_text_cells = any(source.has_text_cells for source in sources)
-    try:
-        results = read_all(sampled_types)
-        if choose_types() == sampled_types or not has_text_cells:
-            return results
-    except ValueError as error:
-        # An invalid or missing label may be valid under the types that the other rows imply.
-        if not has_text_cells or get_error_detail(error).kind not in _TYPE_DEPENDENT_ERRORS:
-            raise
-        for source in sources:
-            source.infer_kinds_from_all_rows(sampled_types)
-            source.reject_absent_columns()
-        if choose_types() == sampled_types:
-            raise
-    if progress is not None:
-        progress.reset()
-    return read_all(choose_types())
-
-
-def find_file_columns(paths: Iterable[Any], names: list[str]) -> list[str]:
-    """Return the ``names`` that the first of the files has, in its first block if it is JSON."""
-    files = discover_files(paths)[:1]
-
-    def has_column(file: DataFile, name: str) -> bool:
-        columns, types = [ScanColumn(name, "by", "key", None)], TextTypes(False, False, [])
-        scan = _core.Scan(file.format, [(file.path, {})], columns, types, _PROBE_BYTES)
+    while True:  # kinds are only added, so the types change a bounded number of times
+        types = choose_types()
         try:
-            if item := scan.next_work_item():
-                item.read_batch()
+            results = [source.read(types, progress) for source in sources]
         except ValueError as error:
-            # Any other error is raised again when the file is read.
-            return get_error_detail(error).kind != _core.ErrorKind.COLUMN
-        return file.format != "json" or "column" in scan.list_value_kinds()[0]
-
-    return [
-        name for name in names for file in files if name in file.partition or has_column(file, name)
-    ]
+            # An invalid or missing label may be valid under the types that the other rows imply.
+            if not has_text_cells or get_error_detail(error).kind not in _TYPE_DEPENDENT_ERRORS:
+                raise
+            are_all_rows_read = all([source.infer_kinds_from_all_rows(types) for source in sources])
+            for source in sources if are_all_rows_read else ():
+                source.reject_absent_columns()
+            if choose_types() == types:
+                raise
+        else:
+            for source in sources:
+                source.reject_absent_columns()
+            if choose_types() == types or not has_text_cells:
+                return results
+        if progress is not None:
+            progress.reset()
 
 
 def _has_many_distinct_values(sample: Any) -> bool:

@@ -27,6 +27,8 @@ class ScanColumn(NamedTuple):
     #: "label", "number", "key" or "id".
     role: str
     separator: str | None
+    #: Whether a file may lack the column.
+    is_optional: bool = False
 
 
 @dataclass

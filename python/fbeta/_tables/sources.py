@@ -8,8 +8,8 @@ from typing import Any
 from .. import _core
 from .._inputs.adapters import is_collection
 from .._libraries import get_column_names, is_arrow, is_instance_of
-from .batches import ROW_DICTS_PER_BATCH
-from .files import find_file_columns
+from .files import FileSource
+from .query import TableQuery
 
 _PATH_TYPES = (str, os.PathLike)
 
@@ -27,17 +27,20 @@ def detect_paths(source: Any) -> tuple[Any, bool]:
     return source, False
 
 
-def _peek_items(items: Iterable[Any], max_count: int = 1) -> tuple[list[Any], Iterator[Any]]:
-    """Return a list of the first ``max_count`` of ``items``, and an iterator over all of them."""
-    first_items = list(itertools.islice(iterator := iter(items), max_count))
+def _peek_items(items: Iterable[Any]) -> tuple[list[Any], Iterator[Any]]:
+    """Return a list of the first of ``items``, and an iterator over all of them."""
+    first_items = list(itertools.islice(iterator := iter(items), 1))
     return first_items, itertools.chain(first_items, iterator)
 
 
-def find_columns(source: Any, names: list[str]) -> tuple[Any, list[str]]:
-    """Return ``source``, with any item that was inspected put back, and the ``names`` it has."""
+def find_columns(source: Any, names: list[str], query: TableQuery) -> tuple[Any, list[str]]:
+    """Return ``source``, with any item that was inspected put back, and the ``names`` it has.
+
+    ``query`` has the columns that ``source`` must have, by which a CSV header is recognized.
+    """
     source, are_paths = detect_paths(source)
     if are_paths:
-        return source, find_file_columns(source, names)
+        return source, FileSource(source, query).find_columns(names)
     if isinstance(source, Mapping):
         present = list(source)
     elif is_instance_of(source, "polars", "LazyFrame"):
@@ -58,10 +61,10 @@ def find_columns(source: Any, names: list[str]) -> tuple[Any, list[str]]:
         present = _core.BatchStream(source).names
     elif isinstance(source, Iterable):
         first_items, source = _peek_items(source)
-        present = find_columns(first_items[0], names)[1] if first_items else []
+        present = find_columns(first_items[0], names, query)[1] if first_items else []
         if len(present) < len(names) and first_items and _is_row_dict(first_items[0]):
-            rows, source = _peek_items(source, ROW_DICTS_PER_BATCH)  # a row may omit a value
-            present = [key for row in rows if isinstance(row, Mapping) for key in row]
+            source = list(source)  # any row may be the first that has a key
+            present = [name for name in names if any(name in row for row in source)]
     else:
         present = []
     return source, [name for name in names if name in present]

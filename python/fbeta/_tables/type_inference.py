@@ -1,7 +1,6 @@
 """Deciding the types of labels and keys in text files, from the distinct values of all files."""
 
 import datetime as dt
-import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -14,8 +13,12 @@ class TextTypes(NamedTuple):
     labels_are_numbers: bool
     #: Whether numbers have a decimal comma, beside which ``1.000`` could be a thousand.
     has_decimal_comma: bool
+    #: Whether the names of the label columns are also labels, so that a row can look like a header.
+    names_are_labels: bool
     #: The strings in ``ignore``, which may stand among numeric labels.
     ignored_tokens: list[str]
+    #: The strings in ``labels``, which are never missing values.
+    listed_labels: list[str]
 
 
 def choose_text_types(
@@ -45,14 +48,18 @@ def choose_text_types(
             "typed_number" in kinds or ("number" in kinds and "text" not in kinds)
             for kinds in label_value_kinds
         )
-    has_decimal_comma = any(
-        {"decimal_comma", "ambiguous_point"} <= {*kinds} for kinds in number_value_kinds
+    number_kinds = {kind for kinds in number_value_kinds for kind in kinds}
+    return TextTypes(
+        labels_are_numbers,
+        has_decimal_comma={"decimal_comma", "ambiguous_point"} <= number_kinds,
+        names_are_labels=all("name_is_label" in kinds for kinds in label_value_kinds),
+        ignored_tokens=ignored_tokens,
+        listed_labels=[label for label in named_labels if isinstance(label, str)],
     )
-    return TextTypes(labels_are_numbers, has_decimal_comma, ignored_tokens)
 
 
 def convert_text_keys(keys: list[Any], are_json_strings: bool) -> list[Any]:
-    """Return the distinct ``keys`` as numbers, dates or times, if all of them spell one kind.
+    """Return the distinct ``keys`` as booleans, numbers, dates or times, if all of them spell one kind.
 
     JSON strings never become numbers.
     """
@@ -61,7 +68,7 @@ def convert_text_keys(keys: list[Any], are_json_strings: bool) -> list[Any]:
         lambda token: _parse_iso_format(token, dt.date),
         lambda token: _parse_iso_format(token, dt.datetime),
     ]
-    for parse in parsers[:1] if are_json_strings else [_parse_number, *parsers]:
+    for parse in parsers[:1] if are_json_strings else [_parse_boolean, _parse_number, *parsers]:
         value_by_token = {token: parse(token) for token in tokens}
         values = [value for value in value_by_token.values() if value is not None]
         if values and not any(isinstance(value, str) for value in values):
@@ -69,20 +76,21 @@ def convert_text_keys(keys: list[Any], are_json_strings: bool) -> list[Any]:
     return keys
 
 
-def _parse_number(token: str) -> Any:
-    """Return the number in ``token``, ``None`` if it is missing, or else ``token``.
+def _parse_boolean(token: str) -> Any:
+    """Return the boolean in ``token``, ``None`` if it is missing, or else ``token``."""
+    value = _core.parse_identifier(token)
+    return value if value is None or isinstance(value, bool) else token
 
-    A fraction is a number only in its shortest spelling, since 1.1 and 1.10 may be two versions.
-    """
-    value = _core.parse_token(token)
-    if isinstance(value, float) and math.isfinite(value) and value % 1:
-        return value if repr(value) == token.replace(",", ".") else token
-    return value
+
+def _parse_number(token: str) -> Any:
+    """Return the number in ``token``, ``None`` if it is missing, or else ``token``."""
+    value = _core.parse_identifier(token)
+    return token if isinstance(value, bool) else value
 
 
 def _parse_iso_format(token: str, time_type: type[dt.date]) -> Any:
     """Return ``token`` as a date or time if it is one, or ``None`` if it is missing."""
-    if _core.parse_token(token) is None:
+    if _core.parse_identifier(token) is None:
         return None
     try:
         return time_type.fromisoformat(token) if token[4:5] == token[7:8] == "-" else token

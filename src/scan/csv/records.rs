@@ -10,15 +10,16 @@
 use std::ops::Range;
 
 use super::header::{Header, match_name, parse_name};
-use super::tokenizer::{find_last_boundary, index_fields, is_line_end, split_record};
-use crate::kernel::csv_index::{CsvIndex, index_csv};
+use super::tokenizer::{find_last_boundary, index_fields, split_record};
+use crate::error::{Error, ErrorKind};
+use crate::kernel::csv_index::{CsvIndex, CsvSyntax, index_csv};
 use crate::kernel::get_level;
 use crate::memory;
 use crate::scan::batch::make_null_column;
 use crate::scan::cells::CellBuffer;
+use crate::scan::dialect::{Dialect, Quoting};
 use crate::scan::request::ScanRequest;
 use crate::scan::syntax::{ParseResult, ParsedColumn, SyntaxError};
-use crate::scan::tokens::Dialect;
 
 const TILE_BYTES: usize = 128 << 10;
 
@@ -35,30 +36,33 @@ struct Record {
 pub fn parse_block(
     request: &ScanRequest,
     header: &Header,
+    quoting: Quoting,
     text: &[u8],
 ) -> ParseResult<(usize, Vec<ParsedColumn>)> {
-    let mut buffers: Vec<_> = (0..request.columns.len())
-        .map(|index| CellBuffer::new(request, index, Dialect::Csv))
-        .collect();
+    let syntax = header.get_syntax(quoting);
+    let dialect = Dialect { quoting, notation: Some(&header.notation) };
+    let mut buffers: Vec<_> =
+        (0..request.columns.len()).map(|index| CellBuffer::new(request, index, dialect)).collect();
     let (mut kernel_scratch, mut scalar_scratch) = Default::default();
     let (mut records, mut row_count, mut tile_start) = (Vec::new(), 0, 0);
+    let mut second_header = None;
     while tile_start < text.len() {
         let rest = &text[tile_start..];
-        let tile_len =
-            rest.get(..TILE_BYTES).and_then(|tile| find_last_boundary(tile, header.delimiter));
+        let tile_len = rest.get(..TILE_BYTES).and_then(|tile| find_last_boundary(tile, syntax));
         let tile = &rest[..tile_len.unwrap_or(rest.len())];
         let mut parse_tile = || -> ParseResult<usize> {
             // A very long tile would need a position for each of its bytes.
             let index = match tile.len() <= 8 * TILE_BYTES {
-                true => index_csv(get_level(), tile, header.delimiter, &mut kernel_scratch)?,
+                true => index_csv(get_level(), tile, syntax, &mut kernel_scratch)?,
                 false => None,
             };
             let index = match index {
                 Some(index) => index,
-                None => index_fields(tile, header.delimiter, &mut scalar_scratch)?,
+                None => index_fields(tile, syntax, &mut scalar_scratch)?,
             };
-            let tile = Tile { request, header, text: tile, index };
-            tile.list_records(&mut records)?;
+            let tile = Tile { request, header, syntax, text: tile, index };
+            let position = tile.list_records(&mut records)?;
+            second_header = second_header.or(position.map(|position| tile_start + position));
             for (column_index, buffer) in buffers.iter_mut().enumerate() {
                 tile.append_column(&records, column_index, buffer)?;
             }
@@ -67,6 +71,15 @@ pub fn parse_block(
         row_count += parse_tile()
             .map_err(|error| SyntaxError { position: tile_start + error.position, ..error })?;
         tile_start += tile.len();
+    }
+    // The error is raised last, since the labels of the block may show that the line is a row.
+    if let Some(position) = second_header {
+        let problem = "the line is a second header, which differs from the first";
+        let remedy = "pass the original files, and do not concatenate them";
+        return Err(SyntaxError {
+            position,
+            error: Error::from_kind(ErrorKind::Value, problem, remedy),
+        });
     }
     let columns =
         buffers.into_iter().zip(&header.field_indices).map(|(buffer, field)| match field {
@@ -80,6 +93,7 @@ pub fn parse_block(
 struct Tile<'a> {
     request: &'a ScanRequest,
     header: &'a Header,
+    syntax: CsvSyntax,
     text: &'a [u8],
     index: CsvIndex<'a>,
 }
@@ -96,20 +110,20 @@ impl Tile<'_> {
         start as usize..end as usize
     }
 
-    /// Replaces `records` by the lines of this tile that are neither blank nor a header.
-    fn list_records(&self, records: &mut Vec<Record>) -> ParseResult<()> {
-        let CsvIndex { delimiters, line_ends, has_quoted_line_end } = self.index;
+    /// Replaces `records` by the lines of this tile that are neither blank nor a header. Returns
+    /// the position of the first line that is another header than the file's.
+    fn list_records(&self, records: &mut Vec<Record>) -> ParseResult<Option<usize>> {
+        let CsvIndex { delimiters, line_ends } = self.index;
         let delimiter_count = self.header.names.len() - 1;
         let first_field = self.header.field_indices.iter().flatten().next().copied().unwrap_or(0);
-        let checks_tabs =
-            has_quoted_line_end && self.header.delimiter == b'\t' && delimiter_count > 0;
-        let (mut next_start, mut next_delimiter) = (0, 0);
+        let keeps_blank_rows = self.has_blank_rows();
+        let (mut next_start, mut next_delimiter, mut second_header) = (0, 0, None);
         records.clear();
-        records.try_reserve(line_ends.len()).map_err(crate::error::Error::from)?;
+        records.try_reserve(line_ends.len()).map_err(Error::from)?;
         for &end in line_ends {
             let (start, first_delimiter) =
                 (std::mem::replace(&mut next_start, end + 1), next_delimiter);
-            if start == end {
+            if start == end && !(delimiter_count == 0 && self.is_empty_line(end as usize)) {
                 continue;
             }
             next_delimiter += delimiter_count;
@@ -126,16 +140,31 @@ impl Tile<'_> {
             let record = Record { start, end, first_delimiter: first_delimiter as u32 };
             let cell = &self.text[self.get_field(record, first_field)];
             let may_be_blank = cell.first().is_none_or(|&byte| byte == b' ');
-            if (may_be_blank && self.is_blank(line.clone()))
-                || (self.header.may_be_name(cell) && self.is_repeated_header(line.clone(), cell)?)
-            {
+            if may_be_blank && !keeps_blank_rows && self.is_blank(line.clone()) {
                 continue;
-            } else if checks_tabs {
-                self.reject_merged_lines(line)?;
             }
-            records.push(record);
+            match self.header.may_be_name(cell).then(|| self.classify_line(line.start, cell)) {
+                None | Some(Ok(LineKind::Row)) => records.push(record),
+                Some(Ok(LineKind::SameHeader)) => {}
+                Some(Ok(LineKind::OtherHeader)) => {
+                    second_header = second_header.or(Some(line.start))
+                }
+                Some(Err(error)) => return Err(error),
+            }
         }
-        Ok(())
+        Ok(second_header)
+    }
+
+    /// Returns whether a line of empty fields is a row, and not a spreadsheet's empty row: if it
+    /// has only one field, or if all fields are lists of labels.
+    fn has_blank_rows(&self) -> bool {
+        let lists = self.request.columns.iter().filter(|column| column.separator.is_some());
+        [1, lists.count()].contains(&self.header.names.len())
+    }
+
+    /// Returns whether the line end at `position`, which follows another, ends a line of its own.
+    fn is_empty_line(&self, position: usize) -> bool {
+        position < self.text.len() && !self.text[..=position].ends_with(b"\r\n")
     }
 
     fn append_column(
@@ -184,51 +213,32 @@ impl Tile<'_> {
         Err(SyntaxError::new(line.start, problem, remedy))
     }
 
-    /// Returns whether `line`, which contains `cell`, repeats the header. A line that has all
-    /// requested names but differs from the header is an error.
+    /// Classifies the line at `start`, which contains `cell`.
     #[inline(never)]
-    fn is_repeated_header(&self, line: Range<usize>, cell: &[u8]) -> ParseResult<bool> {
+    fn classify_line(&self, start: usize, cell: &[u8]) -> ParseResult<LineKind> {
         let (header, cell) = (self.header, parse_name(cell)?);
-        if !header.names.iter().any(|name| name.eq_ignore_ascii_case(&cell)) {
-            return Ok(false);
+        let is_name = |name: &String| name.eq_ignore_ascii_case(cell.trim_start_matches("# "));
+        if !header.names.iter().any(is_name) {
+            return Ok(LineKind::Row);
         }
-        let fields = split_record(self.text, line.start, header.delimiter)?;
+        let comment_len = if self.text[start..].starts_with(b"# ") { 2 } else { 0 };
+        let fields = split_record(self.text, start + comment_len, self.syntax)?;
         let names: Vec<_> =
             memory::try_collect(fields.into_iter().map(|field| parse_name(&self.text[field])))?;
         let mut columns = self.request.columns.iter().zip(&header.field_indices);
-        if names == header.names {
-            return Ok(true);
-        } else if columns
-            .any(|(column, field)| field.is_some() && match_name(&names, &column.name).is_empty())
-        {
-            return Ok(false);
-        }
-        let problem = "the line is a second header, which differs from the first";
-        Err(SyntaxError::new(
-            line.start,
-            problem,
-            "pass the original files, and do not concatenate them",
-        ))
+        let has_requested_names = columns
+            .all(|(column, field)| field.is_none() || !match_name(&names, &column.name).is_empty());
+        Ok(match names == header.names {
+            true => LineKind::SameHeader,
+            false if has_requested_names && !header.names_are_values => LineKind::OtherHeader,
+            false => LineKind::Row,
+        })
     }
+}
 
-    /// Rejects a TSV record whose physical lines each look like a whole record. Many TSV writers do
-    /// not quote, so two unrelated quotes would silently merge the rows between them.
-    fn reject_merged_lines(&self, line: Range<usize>) -> ParseResult<()> {
-        let physical_lines = self.text[line.clone()]
-            .split(|&byte| is_line_end(byte))
-            .filter(|line| !line.is_empty());
-        let mut field_counts =
-            physical_lines.map(|line| 1 + line.iter().filter(|&&byte| byte == b'\t').count());
-        if field_counts.clone().count() > 1
-            && field_counts.all(|count| count == self.header.names.len())
-        {
-            let problem = "a cell starts with a quote that closes only after several complete rows";
-            return Err(SyntaxError::new(
-                line.start,
-                problem,
-                "write the file with quoting, or remove the quote",
-            ));
-        }
-        Ok(())
-    }
+enum LineKind {
+    Row,
+    SameHeader,
+    /// It has all requested names, but differs from the header.
+    OtherHeader,
 }

@@ -2,6 +2,7 @@
 
 mod boundary;
 mod objects;
+mod surrogates;
 
 pub(super) use boundary::{BlockPosition, find_last_boundary};
 pub(super) use objects::parse_block;

@@ -7,17 +7,20 @@
 //! ```
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use jiter::{Jiter, JiterError, Peek};
 
 use super::boundary::BlockPosition;
+use super::surrogates::invalidate_lone_surrogates;
+use crate::error::{ElementError, ErrorKind};
 use crate::label::Label;
 use crate::memory;
 use crate::scan::batch::BatchColumn;
 use crate::scan::cells::CellBuffer;
-use crate::scan::request::{ScanRequest, ValueKind};
+use crate::scan::dialect::Dialect;
+use crate::scan::request::{FileRequest, ScanRequest, ValueKind, format_excerpt};
 use crate::scan::syntax::{ParseResult, ParsedColumn, SyntaxError};
-use crate::scan::tokens::Dialect;
 
 /// The cells of this many rows are encoded together.
 const TILE_ROWS: usize = 4096;
@@ -34,6 +37,29 @@ struct Location {
 /// Returns the number of rows in `text`, and the requested columns.
 pub fn parse_block(
     request: &ScanRequest,
+    file: &FileRequest,
+    text: &mut [u8],
+    is_array: bool,
+    position: BlockPosition,
+) -> ParseResult<(usize, Vec<ParsedColumn>)> {
+    let (row_count, columns) = match parse_rows(request, file, text, is_array, position) {
+        Err(_) if invalidate_lone_surrogates(text) => {
+            parse_rows(request, file, text, is_array, position)?
+        }
+        result => result?,
+    };
+    for (column_index, column) in columns.iter().enumerate() {
+        if matches!(column, ParsedColumn::Stored(_)) {
+            request.record_value_kind(column_index, ValueKind::Column);
+            file.stored_columns.fetch_or(1 << column_index, Relaxed);
+        }
+    }
+    Ok((row_count, columns))
+}
+
+fn parse_rows(
+    request: &ScanRequest,
+    file: &FileRequest,
     text: &[u8],
     is_array: bool,
     position: BlockPosition,
@@ -57,8 +83,8 @@ pub fn parse_block(
         };
         parser.locate_values(&names, 0, &mut locations)?;
         cursor = parser.get_position();
-        if row_count == 0 {
-            request.json_keys.get_or_init(|| list_keys(&text[row_start..cursor]));
+        if is_first_row {
+            file.json_keys.get_or_init(|| list_keys(&text[row_start..cursor]));
         }
         row_count += 1;
         for (builder, location) in builders.iter_mut().zip(&mut locations) {
@@ -196,8 +222,8 @@ impl Parser<'_> {
                 match &locations[column_index] {
                     Some(location) if location.depth == depth => {
                         let problem = format!(
-                            "the key '{}' occurs twice in one object",
-                            String::from_utf8_lossy(name)
+                            "the key {} occurs twice in one object",
+                            format_excerpt(&String::from_utf8_lossy(name))
                         );
                         return Err(SyntaxError::new(range.start, problem, "remove one"));
                     }
@@ -230,7 +256,7 @@ struct ColumnBuilder<'a> {
 
 impl<'a> ColumnBuilder<'a> {
     fn new(request: &'a ScanRequest, column_index: usize) -> Self {
-        let cells = CellBuffer::new(request, column_index, Dialect::Json);
+        let cells = CellBuffer::new(request, column_index, Dialect::JSON);
         Self {
             request,
             column_index,
@@ -259,6 +285,12 @@ impl<'a> ColumnBuilder<'a> {
         }
         let result = match first_byte {
             _ if self.is_nested => Ok(()),
+            b'[' if has_separator => Err(ElementError::other(
+                ErrorKind::Other,
+                "is a list, but separator= splits strings",
+                "remove the separator, or write one string for each row",
+            )
+            .into()),
             b'[' if has_lists => return self.push_list(text, range),
             _ if is_null && has_lists => self.cells.end_list(false),
             b'{' | b'[' => return self.mark_nested(),
@@ -304,7 +336,6 @@ impl<'a> ColumnBuilder<'a> {
         if self.ranges.iter().all(Range::is_empty) {
             return Ok(ParsedColumn::Absent(self.cells.finish()?));
         }
-        self.request.record_value_kind(self.column_index, ValueKind::Column);
         if !self.is_nested {
             return Ok(ParsedColumn::Stored(self.cells.finish()?));
         }

@@ -17,7 +17,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::arrow_reader::{ArrowReader, RowGroup};
 use super::page_decoder::PageDecoder;
 use super::page_source::{FileBytes, catch_panic, make_parquet_error};
-use super::schema::{StoredColumn, resolve_columns};
+use super::schema::{ColumnOrigin, resolve_columns};
 use crate::column::arrow::ArrowColumn;
 use crate::error::{Error, Result};
 use crate::scan::batch::{Batch, BatchColumn, Segment};
@@ -34,13 +34,16 @@ pub struct ParquetFile {
     file_index: usize,
     bytes: FileBytes,
     metadata: ParquetMetaData,
-    columns: Vec<Option<StoredColumn>>,
+    columns: Vec<ColumnOrigin>,
+    /// The index of the first row of each row group.
+    first_rows: Vec<usize>,
 }
 
 enum ColumnReader {
     Pages(Box<PageDecoder>),
     Arrow(ArrowReader),
-    Partition,
+    /// The file does not store the values.
+    Computed,
 }
 
 /// The readers of one row group.
@@ -48,6 +51,7 @@ struct RowGroupReader {
     file: Arc<ParquetFile>,
     readers: Vec<ColumnReader>,
     batch_rows: usize,
+    next_row: usize,
     remaining_rows: usize,
 }
 
@@ -62,14 +66,19 @@ impl ParquetFile {
         let opened = catch_panic(|| {
             let bytes = open_parquet_bytes(file, size)?;
             if bytes.len() == 0 {
-                return Ok(None);
+                let remedy = "write it again or delete it, since a Parquet file has a footer even without rows";
+                return Err(file.make_error("the file has 0 bytes", remedy).into());
             }
             let metadata = read_footer(&bytes)?;
             if metadata.file_metadata().schema_descr().num_columns() == 0 {
                 return Ok(None);
             }
             let columns = resolve_columns(&request, file, metadata.file_metadata())?;
+            let first_rows = metadata.row_groups().iter().scan(0, |next_row, row_group| {
+                Some(std::mem::replace(next_row, *next_row + row_group.num_rows() as usize))
+            });
             Ok(Some(Arc::new(Self {
+                first_rows: first_rows.collect(),
                 request: request.clone(),
                 file_index,
                 bytes,
@@ -90,7 +99,11 @@ impl ParquetFile {
 
     /// Returns the number of values in the requested columns of a row group.
     fn count_values(&self, row_group: usize) -> usize {
-        let leaves = self.columns.iter().flatten().flat_map(|column| &column.leaves);
+        let leaves = self
+            .columns
+            .iter()
+            .filter_map(ColumnOrigin::as_stored)
+            .flat_map(|column| &column.leaves);
         let chunks =
             leaves.filter_map(|&leaf| self.metadata.row_group(row_group).columns().get(leaf));
         chunks.fold(0, |count, chunk| count.saturating_add(chunk.num_values().max(0) as usize))
@@ -144,9 +157,9 @@ impl RowGroupReader {
             file.request.block_bytes / BYTES_PER_VALUE * if values_per_row > 8 { 2 } else { 1 };
         let batch_count = row_count.div_ceil((batch_values / values_per_row).max(1));
         let batch_rows = row_count.div_ceil(batch_count.max(1)).max(1);
-        let make_reader = |column: &Option<StoredColumn>| {
-            let Some(column) = column.as_ref().filter(|_| row_count > 0) else {
-                return Ok(ColumnReader::Partition);
+        let make_reader = |column: &ColumnOrigin| {
+            let Some(column) = column.as_stored().filter(|_| row_count > 0) else {
+                return Ok(ColumnReader::Computed);
             };
             let has_plain_pages = |leaf: usize| {
                 #[expect(
@@ -175,12 +188,19 @@ impl RowGroupReader {
             }
         };
         let readers = file.columns.iter().map(make_reader).collect::<ParquetResult<_>>()?;
-        Ok(Self { file, readers, batch_rows, remaining_rows: row_count })
+        Ok(Self {
+            next_row: file.first_rows[index],
+            file,
+            readers,
+            batch_rows,
+            remaining_rows: row_count,
+        })
     }
 
     fn read_batch(&mut self) -> ParquetResult<Batch> {
         let row_count = self.batch_rows.min(self.remaining_rows);
-        self.remaining_rows -= row_count;
+        let rows = self.next_row..self.next_row + row_count;
+        (self.next_row, self.remaining_rows) = (rows.end, self.remaining_rows - row_count);
         let segment = Segment { file_index: self.file.file_index, row_count };
         // After the last batch, one more row is requested, to detect a column that is too long.
         let requested_rows = row_count + usize::from(self.remaining_rows == 0);
@@ -189,7 +209,7 @@ impl RowGroupReader {
             self.readers.iter_mut().zip(&self.file.columns).enumerate()
         {
             let (column, stored) = match (reader, stored) {
-                (ColumnReader::Pages(decoder), Some(stored)) => {
+                (ColumnReader::Pages(decoder), ColumnOrigin::Stored(stored)) => {
                     let key_type =
                         (*stored.data_type == DataType::Date32).then_some(("date", 0, None));
                     (
@@ -201,7 +221,13 @@ impl RowGroupReader {
                         stored,
                     )
                 }
-                (ColumnReader::Arrow(reader), Some(stored)) => (reader.read_batch(stored)?, stored),
+                (ColumnReader::Arrow(reader), ColumnOrigin::Stored(stored)) => {
+                    (reader.read_batch(stored)?, stored)
+                }
+                (_, ColumnOrigin::RangeIndex(index)) => {
+                    columns.push(index.make_column(rows.clone())?.into());
+                    continue;
+                }
                 _ => {
                     columns.push(BatchColumn::from_partition(
                         &self.file.request,

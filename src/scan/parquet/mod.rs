@@ -8,6 +8,7 @@ mod file;
 mod hybrid_decoder;
 mod page_decoder;
 mod page_source;
+mod range_index;
 mod schema;
 
 pub use file::ParquetFile;

@@ -166,7 +166,9 @@ impl CheckedPages {
         chunk: &ColumnChunkMetaData,
         row_count: usize,
     ) -> ParquetResult<Self> {
-        let uncompressed_bytes = chunk.uncompressed_size().max(0) as u64;
+        // Some DuckDB versions wrote 0 for the size.
+        let stated_bytes = u64::try_from(chunk.uncompressed_size()).ok().filter(|&size| size > 0);
+        let uncompressed_bytes = stated_bytes.unwrap_or(u64::MAX);
         let is_header_read = Arc::new(AtomicBool::new(false));
         let bytes = Arc::new(ChunkBytes {
             file: file.clone(),

@@ -10,8 +10,22 @@ use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
 
 use super::page_decoder::{LeafLayout, ValueType};
+use super::page_source::catch_panic;
+use super::range_index::RangeIndex;
 use crate::column::NumberType;
 use crate::scan::request::{FileRequest, Role, ScanRequest, ValueKind};
+
+pub enum ColumnOrigin {
+    Stored(Box<StoredColumn>),
+    RangeIndex(RangeIndex),
+    Partition,
+}
+
+impl ColumnOrigin {
+    pub fn as_stored(&self) -> Option<&StoredColumn> {
+        if let Self::Stored(column) = self { Some(column) } else { None }
+    }
+}
 
 /// A requested column that the file stores.
 pub struct StoredColumn {
@@ -30,20 +44,24 @@ pub struct StoredColumn {
     pub description: String,
 }
 
-/// Returns each requested column, or `None` for one that the hive partition supplies.
+/// Returns where the values of each requested column come from.
 pub fn resolve_columns(
     request: &ScanRequest,
     file: &FileRequest,
     metadata: &FileMetaData,
-) -> ParquetResult<Vec<Option<StoredColumn>>> {
+) -> ParquetResult<Vec<ColumnOrigin>> {
     let schema = metadata.schema_descr();
     let file_fields = read_arrow_fields(metadata)?;
     let resolve = |(column_index, column): (usize, &crate::scan::request::ColumnRequest)| {
         let Some((path, field)) = find_field(&file_fields, &column.name) else {
+            if let Some(index) = RangeIndex::find(metadata, &column.name) {
+                request.record_value_kind(column_index, ValueKind::Column);
+                return Ok(ColumnOrigin::RangeIndex(index));
+            }
             let names: Vec<_> = file_fields.iter().map(|field| field.name().clone()).collect();
-            return match file.partition[column_index] {
-                Some(_) => Ok(None),
-                None => Err(column.make_absent_column_error(file, &names).into()),
+            return match request.requires_column(file, column_index) {
+                true => Err(column.make_absent_column_error(file, &names).into()),
+                false => Ok(ColumnOrigin::Partition),
             };
         };
         if file_fields.iter().filter(|field| *field.name() == path[0]).count() > 1 {
@@ -61,12 +79,12 @@ pub fn resolve_columns(
                 if is_text { ValueKind::TypedString } else { ValueKind::TypedNumber },
             );
         }
-        let is_key = column.role == Role::Key;
+        let is_key = matches!(column.role, Role::Key | Role::Id);
         let leaf_layout = match leaves[..] {
             [leaf] => choose_leaf_layout(schema, &schema.columns()[leaf], &field, is_key),
             _ => None,
         };
-        Ok(Some(StoredColumn {
+        Ok(ColumnOrigin::Stored(Box::new(StoredColumn {
             data_type: Arc::new(field.data_type().clone()),
             field,
             file_fields: file_fields.clone(),
@@ -74,15 +92,18 @@ pub fn resolve_columns(
             leaves,
             leaf_layout,
             is_key,
-            description: format!("the column '{}' of {}", column.name, file.path.display()),
-        }))
+            description: format!("the column '{}' of {file}", column.name),
+        })))
     };
     request.columns.iter().enumerate().map(resolve).collect()
 }
 
 /// Returns the Arrow fields of a file. INT96 is read in microseconds, which reach the year 9999.
 fn read_arrow_fields(metadata: &FileMetaData) -> ParquetResult<Fields> {
-    let schema = parquet_to_arrow_schema(metadata.schema_descr(), metadata.key_value_metadata())?;
+    let convert = |key_values| parquet_to_arrow_schema(metadata.schema_descr(), key_values);
+    // The Arrow schema that Polars stores can have types that Arrow lacks, such as Int128.
+    let schema =
+        catch_panic(|| convert(metadata.key_value_metadata())).or_else(|_| convert(None))?;
     let parquet_fields = metadata.schema_descr().root_schema().get_fields();
     let fields =
         schema.fields().iter().zip(parquet_fields).map(|(field, parquet_field)| {
