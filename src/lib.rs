@@ -25,9 +25,11 @@ pub mod source;
 
 pub mod count;
 
-pub mod join;
 #[cfg(feature = "scan")]
 pub mod scan;
+
+#[cfg(feature = "scan")]
+pub mod join;
 
 pub mod metric;
 

@@ -11,7 +11,7 @@ use super::input::{PyColumn, extract_column};
 use super::labels;
 use crate::column::Column;
 use crate::error::{Argument, Result};
-use crate::join::{self, Ids, Join, NO_ROW, PackedColumn};
+use crate::join::{self, IdBatch, Join, NO_ROW, PackedColumn};
 use crate::memory;
 
 type RowArray<'py> = Bound<'py, PyArray1<u32>>;
@@ -30,51 +30,59 @@ fn read_columns<T: Send>(
 
 /// The ids of one batch or, after `join_ids`, of all rows of all tables.
 #[pyclass(frozen, name = "Ids", module = "fbeta._core")]
-pub struct PyIds(Mutex<Ids>);
+pub struct PyIds(Mutex<IdBatch>);
 
 #[pymethods]
 impl PyIds {
     #[new]
     fn new(py: Python, columns: Vec<Bound<PyAny>>, rows_before: Option<usize>) -> PyResult<Self> {
+        let get_key_type =
+            |column: &Bound<PyAny>| column.cast::<PyColumn>().ok()?.get().key_type.clone();
+        let key_types: Vec<_> = columns.iter().map(get_key_type).collect();
         let columns = columns.iter().map(|column| extract_column(column, Argument::On));
         let columns = columns.collect::<PyResult<Vec<_>>>()?;
-        let ids = read_columns(py, &columns, || Ids::from_columns(&columns));
+        let ids = read_columns(py, &columns, || IdBatch::from_columns(&columns, &key_types));
         Ok(Self(Mutex::new(ids.map_err(|error| error.offset_row(rows_before))?)))
     }
 
     fn __len__(&self) -> usize {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).row_count()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).ids.row_count()
     }
 
     /// Returns the value of each id column at `row`.
     fn decode<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let ids = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let values = if row < ids.row_count() { ids.decode(row)? } else { Vec::new() };
-        drop(ids);
-        values.iter().map(|value| labels::to_object(py, value)).collect()
+        let batch = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let values =
+            if row < batch.ids.row_count() { batch.ids.decode(row) } else { Ok(Vec::new()) };
+        drop(batch);
+        values?.iter().map(|value| labels::to_object(py, value)).collect()
     }
 }
 
-/// Joins `tables`, each a list of the ids of its batches, which are emptied. Returns all ids, and
+/// Joins `tables`, each a name and the ids of its batches, which are emptied. Returns all ids, and
 /// each table's `Join::rows` and flattened `Join::duplicates`.
 #[pyfunction]
 pub fn join_ids<'py>(
     py: Python<'py>,
-    tables: Vec<Vec<Py<PyIds>>>,
+    tables: Vec<(String, Vec<Py<PyIds>>)>,
     threads: ThreadsOption,
 ) -> PyResult<(PyIds, Vec<RowArray<'py>>, Vec<RowArray<'py>>)> {
-    let count_rows =
-        |batches: &Vec<Py<PyIds>>| batches.iter().map(|batch| batch.get().__len__()).sum();
+    let count_rows = |(_, batches): &(String, Vec<Py<PyIds>>)| {
+        batches.iter().map(|batch| batch.get().__len__()).sum()
+    };
     let row_counts: Vec<usize> = tables.iter().map(count_rows).collect();
     let (ids, Join { rows, duplicates }) = threads.run(py, usize::MAX, |threads| {
-        let batches = tables.iter().flatten().map(|batch| {
+        let take_batch = |batch: &Py<PyIds>| {
             std::mem::take(&mut *batch.get().0.lock().unwrap_or_else(PoisonError::into_inner))
-        });
-        let ids = Ids::concatenate(batches.collect())?;
+        };
+        let tables = tables
+            .iter()
+            .map(|(name, batches)| (name.clone(), batches.iter().map(take_batch).collect()));
+        let ids = join::concatenate_tables(tables.collect())?;
         Join::new(&ids, &row_counts, threads).map(|join| (ids, join))
     })?;
     Ok((
-        PyIds(Mutex::new(ids)),
+        PyIds(Mutex::new(ids.into())),
         rows.into_iter().map(|rows| rows.into_pyarray(py)).collect(),
         duplicates.into_iter().map(|pairs| pairs.into_flattened().into_pyarray(py)).collect(),
     ))
@@ -87,6 +95,10 @@ pub fn encode_labels<'py>(
     name: Argument,
 ) -> PyResult<(RowArray<'py>, Vec<Bound<'py, PyAny>>)> {
     let (py, columns) = (values.py(), [extract_column(values, name)?]);
+    if columns[0].is_ragged() || columns[0].row_count() != columns[0].len {
+        let problem = format!("{name} has a list in each row");
+        return Err(make_value_error(problem, "name a column that has one key for each row"));
+    }
     let (codes, labels) = read_columns(py, &columns, || join::encode_labels(&columns[0]))?;
     let labels = labels.iter().map(|label| labels::to_object(py, label));
     Ok((codes.into_pyarray(py), labels.collect::<PyResult<_>>()?))

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::id_types::{format_typed_id, make_missing_id_error};
+use crate::column::arrow::KeyType;
 use crate::column::{Column, Numbers, StoredStr, StrVisitor, Text, Values, with_slice};
-use crate::error::{ElementError, Error, ErrorKind, Result};
+use crate::error::{ElementError, Error, Result};
 use crate::kernel::number::Number;
 use crate::label::Label;
 use crate::memory::{self, Scratch};
@@ -31,26 +33,26 @@ impl Default for Ids {
 }
 
 impl Ids {
-    /// Reads the id of each row from `columns`, which have one value per row.
-    pub fn from_columns(columns: &[Column]) -> Result<Self> {
-        let mut parts = columns.iter().map(Self::from_column).collect::<Result<Vec<_>>>()?;
-        let row_count = parts.first().map_or(0, Self::row_count);
-        if parts.len() == 1 {
-            return Ok(parts.remove(0));
-        } else if parts.iter().any(|part| part.row_count() != row_count) {
+    /// Returns the ids that have the value of each of `components` at each row.
+    pub(super) fn from_components(mut components: Vec<Self>) -> Result<Self> {
+        let row_count = components.first().map_or(0, Self::row_count);
+        if components.len() == 1 {
+            return Ok(components.remove(0));
+        } else if components.iter().any(|component| component.row_count() != row_count) {
             return Err(Error::invalid("the columns of on differ in length", ""));
         }
-        let mut bytes = memory::allocate_with_capacity(parts.iter().map(Self::encoded_len).sum())?;
+        let mut bytes =
+            memory::allocate_with_capacity(components.iter().map(Self::encoded_len).sum())?;
         let mut offsets = memory::allocate_zeroed(row_count + 1)?;
         for row in 0..row_count {
             interrupt::check_interrupt_periodically(row)?;
-            parts.iter().try_for_each(|part| part.write_encoded(row, &mut bytes))?;
+            components.iter().try_for_each(|component| component.write_encoded(row, &mut bytes))?;
             offsets[row + 1] = bytes.len();
         }
         Ok(Self::Encoded { bytes, offsets })
     }
 
-    fn from_column(column: &Column) -> Result<Self> {
+    pub(super) fn from_column(column: &Column, key_type: &Option<KeyType>) -> Result<Self> {
         if column.row_count() != column.len || column.is_ragged() {
             return Err(Error::invalid("on has lists", "name a column of integers or strings"));
         }
@@ -60,6 +62,10 @@ impl Ids {
             interrupt::check_interrupt()?;
             column.fill(block.start, &mut vec![(); block.len()], |chunk, rows, _| {
                 match (&chunk.values, &chunk.validity) {
+                    _ if let Some(key_type) = key_type => ids.push_each(rows, |ids, row| {
+                        let value = chunk.read_label(row, &mut scratch)?;
+                        ids.push_string(format_typed_id(key_type, &value)?.as_bytes())
+                    }),
                     (Values::Text(text @ (Text::Offsets { .. } | Text::Views(_))), None) => {
                         text.visit(PushStrings { rows, ids: &mut ids })
                     }
@@ -92,7 +98,7 @@ impl Ids {
     }
 
     #[inline(always)]
-    fn push_label(&mut self, label: &Label) -> Result<()> {
+    pub(super) fn push_label(&mut self, label: &Label) -> Result<()> {
         match label {
             Label::Int(value) => self.push_integer(*value),
             Label::Large(value) => self.push_string(value.to_string().as_bytes()),
@@ -113,16 +119,11 @@ impl Ids {
     }
 
     #[inline(always)]
-    fn push_string(&mut self, text: &[u8]) -> Result<()> {
+    pub(super) fn push_string(&mut self, text: &[u8]) -> Result<()> {
         if let Some(value) = parse_canonical_integer(text) {
             return self.push_integer(value);
         } else if text.is_empty() {
-            return Err(ElementError::other(
-                ErrorKind::Other,
-                "is missing",
-                "give every row an id",
-            )
-            .into());
+            return Err(make_missing_id_error().into());
         } else if !text.is_ascii() && str::from_utf8(text).is_err() {
             return Err(ElementError::NotText.into());
         }
@@ -159,6 +160,12 @@ impl Ids {
                 Ok(())
             }
         }
+    }
+
+    /// Returns the id at `row` of ids that have one column, unless it is an integer.
+    pub(super) fn get_string(&self, row: usize) -> Option<&str> {
+        let Self::Encoded { bytes, offsets } = self else { return None };
+        str::from_utf8(&bytes[offsets[row]..offsets[row + 1] - 1]).ok()
     }
 
     pub fn row_count(&self) -> usize {

@@ -2,9 +2,12 @@
 
 mod earlier_rows;
 mod hash_join;
+mod id_batch;
+mod id_types;
 mod ids;
 mod packed_column;
 
 pub use hash_join::{Join, NO_ROW};
+pub use id_batch::{IdBatch, concatenate_tables};
 pub use ids::Ids;
 pub use packed_column::{PackedColumn, encode_labels};

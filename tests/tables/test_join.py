@@ -197,3 +197,41 @@ def test_join_finds_key_column_that_the_first_row_omits():
     truth = [{"id": 1, "label": 0}, {"id": 2, "label": 1, "country": "de"}]
     pred = {"id": [1, 2], "prediction": [0, 1], "country": ["fr", "fr"]}
     assert list(fbeta.count_table(pred, truth=iter(truth), on="id", by="country")) == ["de", None]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"0.csv": "", "1.csv": "id,label,key\n1,0,\n2,1,truth\n"},
+        {"0.jsonl": '{"id":1,"label":0}', "1.jsonl": '{"id":2,"label":1,"key":"truth"}'},
+        {"0.jsonl": '{"id":1,"label":0}\n' * 300_000 + '{"id":2,"label":1,"key":"truth"}'},
+    ],
+    ids=["empty first shard", "key in second shard", "late key"],
+)
+def test_join_reads_key_from_truth_if_any_file_has_it(files, write_file, tmp_path):
+    for name, content in files.items():
+        write_file(name, content)
+    pred = {"id": [1, 2], "prediction": [0, 1], "key": ["prediction"] * 2}
+    assert list(fbeta.count_table(pred, truth=tmp_path, on="id", by="key")) == ["truth", None]
+
+
+def test_join_does_not_take_a_cell_for_a_key_column(write_file):
+    truth = write_file("gold.csv", "id,label\n1,key\n")
+    pred = {"id": [1], "prediction": ["key"], "key": ["a"]}
+    assert list(fbeta.count_table(pred, truth=truth, on="id", by="key")) == ["a"]
+
+
+@pytest.mark.parametrize("container", CONTAINERS[1:])
+@pytest.mark.parametrize("keys", [[["a", "b"], []], [["a", "b"], ["c", "d"]], [[1, 2], []]])
+def test_join_rejects_a_key_that_is_a_list(keys, container, tmp_path):
+    frame = pd.DataFrame({"id": [1, 2], "label": [0, 1], "prediction": [0, 1], "key": keys})
+    with pytest.raises(ValueError, match="by has a list in each row"):
+        fbeta.count_table(make_source(frame, container, tmp_path / "rows"), on="id", by="key")
+
+
+def test_join_ignores_text_among_numeric_labels(write_file):
+    truth = write_file("gold.csv", "id,label\n1,0\n2,?\n3,1\n")
+    pred = {"id": [1, 2, 3], "prediction": [0, 0, 1]}
+    assert fbeta.count_table(pred, truth=truth, on="id", ignore="?") == fbeta.count([0, 1], [0, 1])
+    result = fbeta.compare_tables(truth, pred, pred, on="id", ignore="?")
+    assert result["rows"].tolist() == [2]

@@ -30,6 +30,18 @@ def adapt_column(values: Column, argument: str) -> Any:
     return _select_adapter(container_type)(values, argument)
 
 
+def adapt_typed_column(values: Column, argument: str) -> Any:
+    """Same as ``adapt_column``, but an Arrow type such as a date is kept as ``Column.key_type``."""
+    if is_instance_of(values, "pandas.arrays", "ArrowExtensionArray"):
+        values = values.__arrow_array__()
+    is_arrow_array = is_instance_of(values, "pyarrow", "Array", "ChunkedArray") or is_instance_of(
+        values, "polars", "Series"
+    )
+    if is_arrow_array and str(getattr(values, "dtype", "")) != "Object":
+        values = _core.Column.from_arrow(values, argument, True)
+    return adapt_column(values, argument)
+
+
 @functools.lru_cache(256)
 def _select_adapter(container_type: Any) -> Callable[[Any, str], Any]:
     """Return the adapter for a type. Cached, as the checks cost more than a small score call."""

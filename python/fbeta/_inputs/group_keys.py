@@ -21,6 +21,7 @@ from .._libraries import import_optional_module, is_instance_of
 from .._types import Array, Column
 from .adapters import (
     adapt_column,
+    adapt_typed_column,
     contains_booleans,
     contains_objects,
     find_first_value,
@@ -169,14 +170,7 @@ def _adapt_key_column(values: Any, argument: str) -> StoredKeyColumn:
         return _adapt_dictionary_keys(codes, distinct_values.tolist(), False, argument)
     if is_instance_of(values, "pandas.arrays", "DatetimeArray") and values.tz is not None:
         return _adapt_time_keys(np.asarray(values.tz_convert(None)), get_zone_name(values.tz))
-    if is_instance_of(values, "pandas.arrays", "ArrowExtensionArray"):
-        values = values.__arrow_array__()
-    is_arrow_array = is_instance_of(values, "pyarrow", "Array", "ChunkedArray") or is_instance_of(
-        values, "polars", "Series"
-    )
-    if is_arrow_array and str(getattr(values, "dtype", "")) != "Object":
-        values = _core.Column.from_arrow(values, argument, True)
-    column = adapt_column(values, argument)
+    column = adapt_typed_column(values, argument)
     if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
         return _adapt_time_keys(column, None)
     if contains_objects(column) and not isinstance(

@@ -1,6 +1,7 @@
 """Joining the columns of several sources by id."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -65,23 +66,16 @@ class JoinedRows:
             validate_column_name(unwrap_values(spec), argument)
         for name, _ in id_specs:
             validate_column_name(name, "on")
-        sources, self._owners = _assign_columns(sources, specs, label_count)
+        sources, self._owners = _assign_columns(sources, specs, label_count, id_specs, task)
         self._missing = task.policy.missing
-        queries = []
-        for owner in range(len(sources)):
-            owned = [
-                spec for spec, index in zip(specs, self._owners, strict=True) if index == owner
-            ] + id_specs
-            queries.append(
-                TableQuery(
-                    task._replace(arguments=[argument for _, argument in owned]),
-                    [spec for spec, _ in owned],
-                )
-            )
+        queries = [
+            _build_query(task, [*itertools.compress(specs, is_owned), *id_specs])
+            for is_owned in np.equal.outer(range(len(sources)), self._owners)
+        ]
         loaded = _load_sources(sources, queries, progress)
         row_counts = [sum(map(len, rows.ids)) for rows in loaded]
         self._ids, table_rows, duplicates = _core.join_ids(
-            [rows.ids for rows in loaded], task.threads
+            [(name, rows.ids) for name, rows in zip(sources, loaded, strict=True)], task.threads
         )
         offsets = np.cumsum([0, *row_counts[:-1]]).tolist()
         self._tables = list(map(_Table, sources, table_rows, offsets, strict=True))
@@ -178,8 +172,18 @@ class JoinedRows:
         )
 
 
+def _build_query(task: LoadTask, specs: Sequence[ColumnSpec]) -> TableQuery:
+    return TableQuery(
+        task._replace(arguments=[argument for _, argument in specs]), [spec for spec, _ in specs]
+    )
+
+
 def _assign_columns(
-    sources: Mapping[str, Any], specs: Sequence[ColumnSpec], label_count: int
+    sources: Mapping[str, Any],
+    specs: Sequence[ColumnSpec],
+    label_count: int,
+    id_specs: Sequence[ColumnSpec],
+    task: LoadTask,
 ) -> tuple[dict[str, Any], list[int]]:
     """Return ``sources`` ready to be read, and the index of the source of each of ``specs``."""
     sources = dict(sources)
@@ -195,7 +199,8 @@ def _assign_columns(
         if owner < len(sources) - 1 and (
             names := [name for name in other_names if name not in owner_by_name]
         ):
-            sources[argument], found_names = find_columns(source, names)
+            query = _build_query(task, [specs[owner], *id_specs])
+            sources[argument], found_names = find_columns(source, names, query)
             owner_by_name |= dict.fromkeys(found_names, owner)
     return sources, owners + [owner_by_name.get(name, len(sources) - 1) for name in other_names]
 

@@ -1,19 +1,27 @@
 """Loading the id column and some other columns of a source into memory, for a join."""
 
 import dataclasses
+import datetime as dt
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._inputs.adapters import adapt_column
+from .._inputs.adapters import (
+    adapt_column,
+    adapt_typed_column,
+    contains_objects,
+    find_first_value,
+    is_missing,
+)
 from .._inputs.group_keys import factorize_keys
 from .._inputs.key_types import encode_keys, make_hashable
 from .._inputs.label_collections import LabelSets, Spans
 from .._inputs.model_outputs.argmax import Argmax
 from .._inputs.model_outputs.base import ModelOutput
 from .._inputs.wrapper import Wrapper, rewrap_values, unwrap_values
+from .._libraries import is_instance_of
 from .._types import Array, Column, Label
 from .query import KEY_ARGUMENTS, LABEL_ARGUMENTS
 
@@ -65,7 +73,7 @@ class LoadTask(NamedTuple):
 
     def __call__(self, columns: Sequence[Column], rows_before: int | None = 0) -> LoadedRows:
         value_count = self.arguments.index("on")
-        id_columns = [adapt_column(column, "on") for column in columns[value_count:]]
+        id_columns = list(map(_adapt_id_column, columns[value_count:]))
         return LoadedRows(
             [_core.Ids(id_columns, rows_before)],
             [
@@ -73,6 +81,21 @@ class LoadTask(NamedTuple):
                 for column, argument in zip(columns[:value_count], self.arguments, strict=False)
             ],
         )
+
+
+def _adapt_id_column(values: Any) -> Any:
+    """Same as ``adapt_column``, but times and UUIDs keep their Arrow type or become text."""
+    if is_instance_of(values, "pandas", "Series", "Index"):
+        values = values.array
+    if is_instance_of(values, "pandas.arrays", "DatetimeArray") and values.tz is not None:
+        return np.datetime_as_string(np.asarray(values.tz_convert(None)), timezone="UTC")
+    column = adapt_typed_column(values, "on")
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        return np.datetime_as_string(column)
+    first_id = find_first_value(column) if contains_objects(column) else None
+    if isinstance(first_id, dt.date) or is_instance_of(first_id, "uuid", "UUID"):
+        return [None if is_missing(value) else str(value) for value in column]
+    return column
 
 
 def _load_batch(values: Any, argument: str) -> Any:
