@@ -8,6 +8,7 @@ import lzma
 import os
 from compression import zstd
 from decimal import Decimal
+from pathlib import Path
 from unittest import mock
 
 import duckdb
@@ -21,8 +22,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fbeta
-from fbeta._tables import files
 from support import oracles
+from support.files import CLEAN, CLEAN_COUNTS, count_with_block_size
+from support.fuzz_files import fuzz_parsers
 
 WRITERS = {
     "pandas.csv": lambda table, path: table.to_pandas().to_csv(path, index=False),
@@ -52,26 +54,6 @@ WRITERS = {
     ),
 }
 LABELS = ["cat", "NA", "a,b", 'say "hi"', "two\nlines", "é;|", "it's", "x" * 40, "\\"]
-CLEAN = "label,prediction\n1,1\n0,1\n1,0\n"
-CLEAN_COUNTS = fbeta.count([1, 0, 1], [1, 1, 0])
-
-
-@pytest.fixture
-def write_file(tmp_path):
-    def write(name, content):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
-def count_with_block_size(block_bytes, *arguments, **options):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "BLOCK_BYTES", block_bytes)
-        patch.setattr("fbeta._tables.scan._MIN_PARALLEL_BYTES", 0)
-        return fbeta.count_table(*arguments, **options)
 
 
 @given(
@@ -174,7 +156,7 @@ def test_apostrophes_and_late_quotes_lose_no_rows(write_file):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.tsv", 'label\tprediction\ttext\n1\t1\t"a\n0\t1\tb\n', "line 2: .* never closed"),
+        ("a.csv", 'label,prediction,text\n1,1,"a\n0,1,b\n', "line 2: .* never closed"),
         ("a.tsv", 'label\tprediction\tx\n1\t1\t"a\n0\t1\t5"\n', "line 2: .* several complete rows"),
         ("a.csv", 'label,prediction\n1,1\n"1"2,1\n', "line 3: .* after the closing quote"),
         ("a.csv", "label,prediction\na,a\nprediction,label\n", "line 3: .* second header"),
@@ -338,7 +320,9 @@ def test_corrupt_files_give_all_rows_or_an_error_under_a_memory_limit(writer, tm
     columns = {"label": ["a", "b", None] * 9, "prediction": ["a"] * 27, "key": [True] * 27}
     WRITERS[writer](pa.table(columns), path := tmp_path / writer)
     output = oracles.run_in_subprocess(f"""
-        import pathlib, random, resource, fbeta
+        import pathlib, random, resource, sys, fbeta
+        sys.path.append({str(Path(__file__).parents[1])!r})
+        from support.files import count_csv_rows
         path = pathlib.Path({str(path)!r})
         original, random, error_count = path.read_bytes(), random.Random(0), 0
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
@@ -351,7 +335,9 @@ def test_corrupt_files_give_all_rows_or_an_error_under_a_memory_limit(writer, tm
             path.write_bytes(data)
             try:
                 total = fbeta.count_table(path, by="key", missing="drop").total()
-                assert total.rows + total.dropped == 27 or path.suffix == ".csv"
+                is_csv = path.suffix == ".csv"
+                expected_rows = count_csv_rows(data) if is_csv else 27
+                assert total.rows + total.dropped == expected_rows
             except (ValueError, MemoryError) as error:
                 assert path.name in str(error) or isinstance(error, MemoryError), error
                 error_count += 1
@@ -379,3 +365,24 @@ def test_file_with_consistent_labels_is_read_once(tmp_path, labels, suffix):
     progress = mock.Mock()
     assert fbeta.count_table(path, progress=progress).rows == 3
     assert progress.mock_calls == [mock.call.update(3)]
+
+
+def test_unrequested_int128_column_is_skipped(tmp_path):
+    frame = pl.read_csv(CLEAN.encode()).with_columns(hash=pl.lit(2**100, pl.Int128))
+    frame.write_parquet(path := tmp_path / "rows.parquet")
+    assert fbeta.count_table(path) == CLEAN_COUNTS
+
+
+def test_parquet_chunk_may_state_an_uncompressed_size_of_zero(tmp_path):
+    path = tmp_path / "rows.parquet"
+    pq.write_table(pl.read_csv(CLEAN.encode()).to_arrow(), path, compression="none")
+    size = pq.read_metadata(path).row_group(0).column(0).total_uncompressed_size
+    assert 64 <= size < 8192  # so its zigzag varint has two bytes
+    field = bytes([0x16, 2 * size & 0x7F | 0x80, 2 * size >> 7])
+    path.write_bytes(path.read_bytes().replace(field * 2, b"\x16\x80\x00" + field))
+    assert pq.read_metadata(path).row_group(0).column(0).total_uncompressed_size == 0
+    assert fbeta.count_table(path) == CLEAN_COUNTS
+
+
+def test_parsers_read_mutated_files_consistently(tmp_path):
+    assert fuzz_parsers(tmp_path, range(100)) > 30
