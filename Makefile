@@ -7,7 +7,7 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src -name '*.rs')
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test test-fast test-oldest-numpy test-integrations lint bench build wheel pictures valgrind
+.PHONY: demo test test-fast test-oldest-numpy test-integrations lint bench build wheel pictures fuzz valgrind
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -50,6 +50,9 @@ endif
 
 pictures: build $(VENV)/.test
 	$(BIN)/python examples/pictures.py
+
+fuzz: $(VENV)/.built-dev $(VENV)/.test
+	PYTHONPATH=tests $(BIN)/python -m support.fuzz_files 60
 
 valgrind: build $(VENV)/.test
 	PYTHONMALLOC=malloc valgrind --quiet --error-exitcode=1 --undef-value-errors=no \

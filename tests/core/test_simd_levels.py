@@ -11,11 +11,12 @@ from fbeta import _core
 
 #: The other test files cover third-party libraries or process-level behavior.
 SUBJECTS = """
-adapters group_keys label_collections matrix model_outputs multilabel score_counts scores
-size_boundaries slices strategy thresholds
+adapters dialects files group_keys label_collections matrix model_outputs multilabel
+score_counts scores size_boundaries slices strategy thresholds
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [level for level in _core.LEVELS if level != _core.SIMD])
 def test_counting_tests_pass_at_other_simd_level(level):
     files = [
@@ -23,7 +24,7 @@ def test_counting_tests_pass_at_other_simd_level(level):
     ]
     code = "import fbeta, pytest, sys; print(fbeta._core.SIMD); sys.exit(pytest.main())"
     process = subprocess.run(
-        [sys.executable, "-c", code, "-q", "-x", *files],
+        [sys.executable, "-c", code, "-q", "-x", "-m", "not slow", *files],
         env=os.environ | {"FBETA_SIMD": level},
         capture_output=True,
         text=True,

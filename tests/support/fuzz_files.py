@@ -1,4 +1,4 @@
-"""A mutation fuzzer for the CSV and JSON parsers. Run it as ``python fuzz_files.py SECONDS``.
+"""A mutation fuzzer for the CSV and JSON parsers. ``make fuzz`` runs it with random seeds.
 
 For any bytes, a scan must either raise ``ValueError`` or return counts that do not depend on the
 block size, and that have as many rows as the standard library's parser finds.
@@ -20,7 +20,7 @@ _ROWS = [
     {"label": "b", "prediction": "b", "score": 1, "text": "😀"},
 ]
 CORPUS = {
-    "plain.csv": b'label,prediction,score,text\na,b,0.5,"x,""y""\nz"\r\n"b",,1e-3,5" disk\nb,b,1,\n',
+    "plain.csv": b'label,prediction,score,text\na,b,0.5,"x,""y""\nz"\r\n"b",,1e-3,5"\nb,b,1,\n',
     "escaped.csv": b'text,label,prediction,score\n"\\"a\\",\\\\",a,b,0.5\n"",b,b,1\n',
     "plain.tsv": b'label\tprediction\tscore\ttext\na\tb\t0,5\t"x\ty\nz"\nb\tb\t1\t"x" y\n',
     "lines.jsonl": "\n".join(map(json.dumps, _ROWS)).encode(),

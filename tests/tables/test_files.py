@@ -100,8 +100,9 @@ def test_count_table_reads_lists_with_nulls(tmp_path_factory, writer, rows, bloc
     path = tmp_path_factory.mktemp("lists") / writer
     WRITERS[writer](table, path)
     columns = fbeta.label_sets("label"), fbeta.label_sets("prediction")
-    expected = fbeta.count_table(table, *columns, missing="wrong")
-    assert count_with_block_size(block_bytes, path, *columns, missing="wrong") == expected
+    options = {"missing": "wrong", "labels": ["a", "b"]}
+    expected = fbeta.count_table(table, *columns, **options)
+    assert count_with_block_size(block_bytes, path, *columns, **options) == expected
 
 
 @pytest.mark.parametrize("writer", ["pandas.jsonl", "pyarrow.parquet", "polars.parquet"])

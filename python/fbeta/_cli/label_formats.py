@@ -48,7 +48,7 @@ class _SeparatedIndicators(Wrapper):
         return matrix[codes]
 
     def _parse_row(self, text: str, argument: str) -> list[Any]:
-        values = [_core.parse_token(token.strip()) for token in text.split(self._separator)]
+        values = [_core.parse_identifier(token.strip()) for token in text.split(self._separator)]
         if any(isinstance(value, str) for value in values):
             raise ValueError(
                 f"{argument} has the row {text!r}, which is not a vector of 0 and 1; "
@@ -107,7 +107,7 @@ def reject_misread_label_sets(options: Options, sums: Sequence[_core.ClassSums])
 
 
 def _are_indicator_values(labels: list[Any]) -> bool:
-    return all(_core.parse_token(str(label)) in (-1, 0, 1) for label in labels)
+    return all(_core.parse_identifier(str(label)) in (-1, 0, 1) for label in labels)
 
 
 def _are_tags(labels: list[Any]) -> bool:

@@ -126,7 +126,7 @@ def compare_tables(
             sources, specs, 3, on, LoadTask([], policy, labels, pos_label, multilabel, threads), bar
         )
     task = CountTask(
-        policy,
+        rows.policy,
         labels,
         multilabel,
         threads,

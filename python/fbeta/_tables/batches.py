@@ -129,7 +129,7 @@ def _read_arrow_stream(
 ) -> Batches:
     """Yield the columns at ``column_indices``, by default those of ``query``, for each batch."""
     is_key_column = [
-        name in KEY_ARGUMENTS and not isinstance(column_spec, Wrapper)
+        name in (*KEY_ARGUMENTS, "on") and not isinstance(column_spec, Wrapper)
         for name, column_spec in zip(query.task.list_arguments(), query.column_specs, strict=True)
     ]
     stream = _core.BatchStream(source)

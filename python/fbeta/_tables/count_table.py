@@ -275,7 +275,8 @@ def _count_source(source: Any, query: TableQuery, progress: Any) -> Any:
         return _count_dask_frame(source, query)
     source, are_paths = detect_paths(source)
     if are_paths:
-        return read_file_sources([FileSource(source, query)], (), progress)[0]
+        (counts,), _ = read_file_sources([FileSource(source, query)], (), progress)
+        return counts
     return query.count_batches(read_batches(source, query), 0, progress)
 
 
@@ -293,7 +294,7 @@ def _count_joined_sources(
     if not len(rows):
         return TableCounts(None, rows.duplicate_counts)
     with rows.name_ids_in_errors():
-        counts = task(list(map(rows.gather, range(len(specs)))))
+        counts = task._replace(policy=rows.policy)(list(map(rows.gather, range(len(specs)))))
     for key_index, column in enumerate(
         column for column in rows.columns if column.argument == "by"
     ):

@@ -88,7 +88,7 @@ def _list_files(root: str) -> Iterator[str]:
 def _walk_directories(
     directory: str, ancestors: frozenset[str] = frozenset()
 ) -> Iterator[tuple[str, list[os.DirEntry[str]]]]:
-    """Yield ``directory`` and each one below it, with its entries. Links to ancestors are skipped."""
+    """Yield ``directory`` and each one below it, with its entries. Link loops are skipped."""
     real_path = os.path.realpath(directory)
     if any(f"{ancestor}{os.sep}".startswith(os.path.join(real_path, "")) for ancestor in ancestors):
         return

@@ -19,7 +19,7 @@ from .discovery import DataFile, convert_integer_partitions, discover_files
 from .json_schemas import JsonSchema, validate_json_schemas
 from .query import LABEL_ARGUMENTS, TableQuery
 from .scan import ScanColumn, process_scan
-from .type_inference import TextTypes, choose_text_types, convert_text_keys
+from .type_inference import TextTypes, choose_text_types, convert_text_keys, extend_label_policy
 
 #: The size of a block of text. Tests make it small, to put record boundaries everywhere.
 BLOCK_BYTES = 4 << 20
@@ -72,8 +72,7 @@ class FileSource:
         )
 
     def _sum_formats(self, query: TableQuery, types: TextTypes, progress: Any) -> Any:
-        if types.labels_are_numbers and types.ignored_tokens:
-            query = query.with_ignored_label(_core.IGNORED_TOKEN_LABEL)
+        query = query.with_policy(extend_label_policy(query.task.policy, types))
         total = None
         for format in self._files_by_format:
             counts, value_kinds = self._process_files(format, types, query.count, progress)
@@ -181,8 +180,8 @@ class FileSource:
 
 def read_file_sources(
     sources: Sequence[FileSource], other_value_kinds: Sequence[set[str]] = (), progress: Any = None
-) -> list[Any]:
-    """Return what each of ``sources`` gives, with one choice of text types for all of them.
+) -> tuple[list[Any], TextTypes]:
+    """Return the result of each of ``sources``, and the text types that all were read with.
 
     ``other_value_kinds`` describes the label columns that these are compared with, if any.
     """
@@ -214,16 +213,16 @@ def read_file_sources(
             # An invalid or missing label may be valid under the types that the other rows imply.
             if not has_text_cells or get_error_detail(error).kind not in _TYPE_DEPENDENT_ERRORS:
                 raise
-            are_all_rows_read = all([source.infer_kinds_from_all_rows(types) for source in sources])
-            for source in sources if are_all_rows_read else ():
-                source.reject_absent_columns()
+            for source in sources:
+                if source.infer_kinds_from_all_rows(types):
+                    source.reject_absent_columns()
             if choose_types() == types:
                 raise
         else:
             for source in sources:
                 source.reject_absent_columns()
             if choose_types() == types or not has_text_cells:
-                return results
+                return results, types
         if progress is not None:
             progress.reset()
 

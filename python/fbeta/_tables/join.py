@@ -18,6 +18,7 @@ from .files import FileSource, read_file_sources
 from .loading import LoadedColumn, LoadedRows, LoadTask
 from .query import LABEL_ARGUMENTS, TableQuery, list_names, validate_column_name
 from .sources import detect_paths, find_columns
+from .type_inference import extend_label_policy
 
 _NO_ROW = _core.PackedColumn.NO_ROW
 
@@ -72,7 +73,9 @@ class JoinedRows:
             _build_query(task, [*itertools.compress(specs, is_owned), *id_specs])
             for is_owned in np.equal.outer(range(len(sources)), self._owners)
         ]
-        loaded = _load_sources(sources, queries, progress)
+        #: The policy with which the labels must be counted.
+        self.policy: _core.LabelPolicy
+        loaded, self.policy = _load_sources(sources, queries, progress)
         row_counts = [sum(map(len, rows.ids)) for rows in loaded]
         self._ids, table_rows, duplicates = _core.join_ids(
             [(name, rows.ids) for name, rows in zip(sources, loaded, strict=True)], task.threads
@@ -207,8 +210,12 @@ def _assign_columns(
 
 def _load_sources(
     sources: Mapping[str, Any], queries: list[TableQuery], progress: Any
-) -> list[LoadedRows]:
-    """Load each source. Files are last, so that the labels of the others can decide their type."""
+) -> tuple[list[LoadedRows], _core.LabelPolicy]:
+    """Return the rows of each source, and the policy for their labels.
+
+    Files are loaded last, so that the labels of the other sources can decide their type.
+    """
+    policy = queries[0].task.policy
     loaded, file_sources, value_kinds = {}, {}, []
     for (name, source), query in zip(sources.items(), queries, strict=True):
         source, are_paths = detect_paths(source)
@@ -219,17 +226,13 @@ def _load_sources(
             loaded[name] = query.count_batches(read_batches(source, query), 0, progress)
         value_kinds += _list_label_value_kinds(loaded[name], query)
     if file_sources:
-        loaded.update(
-            zip(
-                file_sources,
-                read_file_sources(list(file_sources.values()), value_kinds, progress),
-                strict=True,
-            )
-        )
+        results, types = read_file_sources(list(file_sources.values()), value_kinds, progress)
+        loaded.update(zip(file_sources, results, strict=True))
+        policy = extend_label_policy(policy, types)
     return [
         loaded[name] or LoadedRows([], [[] for _ in query.arguments])
         for name, query in zip(sources, queries, strict=True)
-    ]
+    ], policy
 
 
 def _list_label_value_kinds(rows: LoadedRows | None, query: TableQuery) -> list[set[str]]:

@@ -57,8 +57,7 @@ class TableQuery(NamedTuple):
     def with_threads(self, threads: int) -> TableQuery:
         return self._replace(task=self.task._replace(threads=threads))
 
-    def with_ignored_label(self, label: int) -> TableQuery:
-        policy = _core.LabelPolicy([*self.task.policy.ignore, label], self.task.policy.missing)
+    def with_policy(self, policy: _core.LabelPolicy) -> TableQuery:
         return self._replace(task=self.task._replace(policy=policy))
 
     def find_column_indices(self, present: Sequence[Any]) -> list[int]:

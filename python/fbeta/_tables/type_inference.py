@@ -58,8 +58,15 @@ def choose_text_types(
     )
 
 
+def extend_label_policy(policy: _core.LabelPolicy, types: TextTypes) -> _core.LabelPolicy:
+    """Return ``policy`` extended to the number that the scan reads an ignored string as."""
+    if not (types.labels_are_numbers and types.ignored_tokens):
+        return policy
+    return _core.LabelPolicy([*policy.ignore, _core.IGNORED_TOKEN_LABEL], policy.missing)
+
+
 def convert_text_keys(keys: list[Any], are_json_strings: bool) -> list[Any]:
-    """Return the distinct ``keys`` as booleans, numbers, dates or times, if all of them spell one kind.
+    """Return the distinct ``keys`` as booleans, numbers, dates or times, if all are one kind.
 
     JSON strings never become numbers.
     """
