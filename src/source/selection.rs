@@ -10,7 +10,7 @@ use super::input::{SourceInput, make_ragged_rows_error};
 use super::labels::LabelSource;
 use super::one_hot::reject_one_hot;
 use super::sets::{LabelSetSource, SetColumn};
-use crate::column::make_shape_mismatch_error;
+use crate::column::{Column, RowShape, Values, make_shape_mismatch_error};
 use crate::encode::LabelPolicy;
 use crate::error::{Error, ErrorKind, Result};
 use crate::label::Label;
@@ -54,6 +54,9 @@ pub fn choose_source(
         }
         return first.make_source(&inputs, policy, column_names);
     } else if mode == MultilabelMode::Multilabel || !all_unwrapped {
+        if all_unwrapped {
+            widen_null_inputs(&mut inputs)?;
+        }
         return make_indicator_source(&inputs, mode, policy);
     }
     let keep_ragged = mode == MultilabelMode::Elements
@@ -82,6 +85,25 @@ pub fn choose_source(
     let (truth, pred) =
         columns.next().zip(columns.next()).expect("inputs has two or three elements");
     Ok(Arc::new(LabelSource::new(truth, pred, columns.next(), policy.clone())?))
+}
+
+/// Reshapes each input whose rows are all null, and so have no width, to the shape of the others.
+fn widen_null_inputs(inputs: &mut [SourceInput]) -> Result<()> {
+    let (null_inputs, others): (Vec<_>, Vec<_>) =
+        inputs.iter_mut().partition(|input| input.values.is_all_null());
+    let Some(other) = others.first() else { return Ok(()) };
+    for SourceInput { values, .. } in null_inputs {
+        let (nulls, matrix) = (values.clone().into_dense()?, other.values.clone().into_dense()?);
+        if let (&[row_count] | &[row_count, 1], &[matrix_row_count, _]) =
+            (nulls.dimensions(), matrix.dimensions())
+            && row_count == matrix_row_count
+            && nulls.len == row_count
+        {
+            *values = Column::from_values(matrix.len, Values::Nulls).with_name(nulls.name);
+            values.row_shape = RowShape::Dense(matrix.dimensions().to_vec());
+        }
+    }
+    Ok(())
 }
 
 fn make_indicator_source(

@@ -80,6 +80,18 @@ def test_listed_labels_confirm_sets_of_0_and_1(run):
     assert get_score(run(f"{command} --labels 0 --labels 1 --average micro")) == 0.8
 
 
+@pytest.mark.parametrize(
+    ("rows", "options"), [([[1, 0], [0, 1]], ""), (["1|0", "0|1"], "--separator |")]
+)
+def test_slice_of_vectors_may_have_no_prediction(rows, options, run):
+    write_table("a.jsonl", rows, [rows[0], None])
+    output = run(
+        f"compare a.jsonl a.jsonl a.jsonl --on id --by id --multilabel --missing wrong {options}",
+        *("--average", "micro", "--json"),
+    )
+    assert [row["candidate"] for row in json.loads(output)["slices"]] == [1, 0]
+
+
 def test_sizes_are_not_tags(run):
     write_table("a.jsonl", [["S", "M"], ["L"]], [["M", "S"], ["L"]])
     assert get_score(run("report a.jsonl --label-sets --json")) == 1
