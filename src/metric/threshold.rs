@@ -71,11 +71,7 @@ pub fn find_best_in_rows(
 
 pub fn find_best(counts: &ScoreCounts, objective: ThresholdObjective) -> Result<ThresholdResult> {
     let mut best = sweep_thresholds(counts, compute_validated_total(counts)?, objective, |_| None)?;
-    // The edges of bins do not show the precision of the scores in them.
-    if counts.is_exact() {
-        let scores = counts.keys.iter().map(|&key| scores::key_to_score(key));
-        best.threshold = lower_among_scores(best.threshold, scores)?;
-    }
+    best.threshold = lower_among_scores(best.threshold, counts.scores())?;
     Ok(best)
 }
 

@@ -162,3 +162,21 @@ def test_separator_rejects_columns_of_lists(convert, wrap, on):
     with pytest.raises(ValueError, match=r"y_true has a list.*omit separator="):
         fbeta.count_table(convert(table), wrap("label", separator=" "), prediction, on=on)
     assert fbeta.count_table(convert(table), wrap("label"), prediction, on=on).tp[0] == 1
+
+
+@pytest.mark.parametrize("on", [None, "id"])
+def test_separator_rejects_parquet_lists(on, tmp_path):
+    table = pa.table({"id": [1], "label": [["a b"]], "prediction": ["a b"]})
+    pq.write_table(table, path := tmp_path / "rows.parquet")
+    columns = [fbeta.label_sets(name, separator=" ") for name in ("label", "prediction")]
+    with pytest.raises(ValueError, match=r"rows\.parquet, y_true has a list.*omit separator="):
+        fbeta.count_table(path, *columns, on=on)
+
+
+@pytest.mark.parametrize("make_source", NESTED_SOURCES.values(), ids=NESTED_SOURCES)
+def test_dotted_key_is_read_from_the_truth(make_source):
+    predictions, truth = {"id": [1, 2, 3], "prediction": [1, 1, 1]}, make_source(NESTED_ROWS)
+    slices = fbeta.count_table(
+        predictions, "vars.label", truth=truth, on="id", by="vars.label", missing="drop"
+    )
+    assert list(slices) == [0, 1, None]

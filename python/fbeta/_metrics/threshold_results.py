@@ -136,10 +136,8 @@ class ThresholdCurve(_ThresholdCurveFields):
             self.score >= best_score - abs(best_score) * _core.TIE_TOLERANCE
         )[-1]
         threshold, *metrics = (field[best_index].item() for field in self[:4])
-        attributes = dict(vars(self))
-        if attributes.pop("_has_all_scores", False):
-            threshold = _core.lower_threshold(threshold, self.thresholds)
-        return set_attributes(Threshold(threshold, *metrics), **attributes)
+        threshold = _core.lower_threshold(threshold, self.thresholds)
+        return set_attributes(Threshold(threshold, *metrics), **vars(self))
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot the three curves and the optimum, and return the axes. Needs the ``plot`` extra.

@@ -107,7 +107,7 @@ def best_threshold(
     ``SliceThresholds``. A label or slice that has no positive row, or cannot reach a minimum, gets
     the threshold ``inf`` and NaN scores.
 
-    If all scores are float32 or float16 values, and are not quantized into bins, the threshold is
+    If all scores are float32 or float16 values, the threshold is
     the lowest decimal that denotes the best score, such as 0.8 for 0.800000011920929. It makes the
     same decisions on the scores and on a text file of them.
 
@@ -205,7 +205,7 @@ def _find_best_threshold(
             "pass them to count_scores as frequency="
         )
     unadjusted = counts.find_best(objective)
-    scores, fp, tp = counts.compute_cumulative_counts()
+    _, fp, tp = counts.compute_cumulative_counts()
     is_confident = find_confident_thresholds(tp, fp, objective, confidence)[::-1]
     if not is_confident.any():
         minimums = " and ".join(
@@ -218,12 +218,11 @@ def _find_best_threshold(
             f"no threshold reaches {minimums} with confidence={confidence}; use more rows, or a "
             "lower minimum",
         )
-    best = ThresholdCurve._make(
-        [*(values[is_confident] for values in counts.compute_curve(objective)), objective.beta]
-    ).best
+    thresholds, *metrics = counts.compute_curve(objective)
+    # The other scores stay in the curve, since they show the precision of the threshold.
+    metrics[0] = np.where(is_confident, metrics[0], -1)
+    best = ThresholdCurve._make([thresholds, *metrics, objective.beta]).best
     is_quantized = counts.get_header()["pooled_bits"] > 0
-    if not is_quantized:
-        best = best._replace(threshold=_core.lower_threshold(best.threshold, scores))
     return dict(
         unadjusted, **best._asdict(), bound=unadjusted["bound"] if is_quantized else best.score
     )
@@ -358,7 +357,6 @@ def threshold_curve(
         counts = source.count_scores(False) if isinstance(source, _core.ScoreInput) else source
         curve = ThresholdCurve._make([*counts.compute_curve(ThresholdObjective(beta)), beta])
         header = counts.get_header()
-        set_attributes(curve, _has_all_scores=not header["pooled_bits"])
         if "_pos_label" in attributes:
             set_attributes(curve, _neg_label=header["negative"], **attributes)
             if header["pooled_bits"]:

@@ -7,8 +7,9 @@ from typing import Any
 
 from .. import _core
 from .._inputs.adapters import is_collection
-from .._libraries import get_column_names, is_arrow, is_instance_of
+from .._libraries import get_column_names, get_frame_columns, is_arrow, is_instance_of
 from .files import FileSource
+from .nested_fields import ABSENT, find_nested_column, has_row_value
 from .query import TableQuery
 
 _PATH_TYPES = (str, os.PathLike)
@@ -42,14 +43,15 @@ def find_columns(source: Any, names: list[str], query: TableQuery) -> tuple[Any,
     if are_paths:
         return source, FileSource(source, query).find_columns(names)
     if isinstance(source, Mapping):
-        present = list(source)
+        present = [name for name in names if find_nested_column(source, name) is not ABSENT]
+    elif (frame_names := get_column_names(source)) is not None:
+        columns = dict(zip(frame_names, get_frame_columns(source), strict=True))
+        present = find_columns(columns, names, query)[1]
     elif is_instance_of(source, "polars", "LazyFrame"):
         present = source.collect_schema().names()
     elif is_instance_of(source, "duckdb", "DuckDBPyRelation"):
         present = source.columns
-    elif (
-        column_names := get_column_names(source) or getattr(source, "column_names", None)
-    ) is not None:
+    elif (column_names := getattr(source, "column_names", None)) is not None:
         present = column_names
     elif schemas := [
         getattr(source, name)
@@ -64,7 +66,7 @@ def find_columns(source: Any, names: list[str], query: TableQuery) -> tuple[Any,
         present = find_columns(first_items[0], names, query)[1] if first_items else []
         if len(present) < len(names) and first_items and _is_row_dict(first_items[0]):
             source = list(source)  # any row may be the first that has a key
-            present = [name for name in names if any(name in row for row in source)]
+            present = [name for name in names if has_row_value(source, name)]
     else:
         present = []
     return source, [name for name in names if name in present]

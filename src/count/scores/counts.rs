@@ -186,7 +186,7 @@ impl ScoreCounts {
         }
     }
 
-    pub fn scores(&self) -> impl ExactSizeIterator<Item = f64> + DoubleEndedIterator {
+    pub fn scores(&self) -> impl ExactSizeIterator<Item = f64> + DoubleEndedIterator + Clone {
         self.keys.iter().map(|&key| scores::key_to_score(key))
     }
 

@@ -67,6 +67,10 @@ pub fn resolve_columns(
         if file_fields.iter().filter(|field| *field.name() == path[0]).count() > 1 {
             return Err(column.make_duplicate_column_error(file).into());
         }
+        if column.separator.is_some() && field.data_type().is_nested() {
+            let problem = format!("{} has a list in each row", column.argument);
+            return Err(file.make_error(problem, "omit separator=, which splits strings").into());
+        }
         let is_in_field = |&leaf: &usize| schema.columns()[leaf].path().parts().starts_with(&path);
         let leaves: Vec<_> = (0..schema.num_columns()).filter(is_in_field).collect();
         request.record_value_kind(column_index, ValueKind::Column);
