@@ -16,8 +16,8 @@ use crate::encode::LabelPolicy;
 use crate::error::{Argument, Error};
 use crate::label::Label;
 use crate::memory;
-use crate::metric::auc;
 use crate::metric::threshold::{self, ThresholdObjective, ThresholdResult};
+use crate::metric::{area_bounds, auc};
 use crate::source::{Indicators, ScoreSource};
 use crate::threads::Threads;
 
@@ -230,7 +230,7 @@ impl PyScoreCounts {
 
 #[pymethods]
 impl PyScoreCounts {
-    /// Builds bounded counts from the results of `get_header` and `to_entries`.
+    /// Builds bounded counts from the results of `get_header`, `to_entries` and `get_mixed_bins`.
     #[new]
     fn new(
         header: ScoreCountsHeader,
@@ -238,6 +238,7 @@ impl PyScoreCounts {
         scores: PyReadonlyArray1<f64>,
         row_counts: PyReadonlyArray1<i64>,
         weights: Option<PyReadonlyArray1<f64>>,
+        mixed_bins: PyReadonlyArray1<bool>,
     ) -> PyResult<Self> {
         let mut empty_counts =
             ScoreCounts::empty(labels::parse_label(&header.pos_label, "pos_label")?, true);
@@ -251,6 +252,7 @@ impl PyScoreCounts {
             scores.as_slice()?,
             row_counts.as_slice()?,
             weights,
+            mixed_bins.as_slice()?,
         )?;
         Ok(Self::from_tiers(TieredCounts::new(counts)?, policy.0.clone()))
     }
@@ -291,6 +293,11 @@ impl PyScoreCounts {
             PyArray1::from_vec(py, row_counts),
             weights.map(|weights| PyArray1::from_vec(py, weights)),
         ))
+    }
+
+    /// Returns whether each bin has several distinct scores, or an empty array for exact counts.
+    fn get_mixed_bins<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray1<bool>>, Error> {
+        Ok(PyArray1::from_vec(py, memory::copy_slice(&self.compact_counts(py)?.mixed_bins)?))
     }
 
     #[getter]
@@ -387,9 +394,9 @@ impl PyScoreCounts {
         Ok(self.compact_counts(py)?.are_scores_finite())
     }
 
-    /// Returns `[roc_auc, average_precision, total_negatives, total_positives]`.
-    fn compute_areas(&self, py: Python) -> Result<[f64; 4], Error> {
-        Ok(auc::compute_areas(self.compact_counts(py)?))
+    /// Returns `[estimate, low, high]` for the ROC AUC and for the average precision.
+    fn compute_area_bounds(&self, py: Python) -> Result<[[f64; 3]; 2], Error> {
+        Ok(area_bounds::compute_area_bounds(self.compact_counts(py)?))
     }
 }
 

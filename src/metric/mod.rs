@@ -1,5 +1,6 @@
 //! Scores from counts: the F-beta formula, averages, threshold search and bootstrap resampling.
 
+pub mod area_bounds;
 pub mod auc;
 mod average;
 pub mod bootstrap_sample;

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn import metrics
 
 import fbeta
 from support.stored_objects import build_counts, build_results, describe_object
@@ -47,6 +48,9 @@ def test_quantized_score_counts_from_release_0_2_load_and_merge():
     truth = np.arange(len(scores)) % 8 < scores * 8
     loaded = load_quantized_counts()
     assert (loaded.rows, loaded.exact) == (len(scores), False)
+    assert loaded.compute_roc_auc() == pytest.approx(metrics.roc_auc_score(truth, scores), abs=1e-4)
+    with pytest.raises(ValueError, match="share a bin"):
+        loaded.compute_roc_auc(tolerance=0)
 
     # Every threshold of the merged counts still has exactly the score that the rows give it.
     new_scores = np.random.default_rng(0).uniform(0.4, 0.8, 300_000)

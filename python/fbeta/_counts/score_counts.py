@@ -1,5 +1,6 @@
 """Counts by score, from which thresholds are chosen over any number of rows."""
 
+import numbers
 import threading
 from collections.abc import Mapping
 from typing import Any, Literal, Self
@@ -34,6 +35,23 @@ def make_score_input(
     return _core.ScoreInput(*columns[:2], pos_label, columns.weight, policy, threads)
 
 
+def _resolve_area(bounds: list[float], tolerance: float, name: str, row_function: str) -> float:
+    """Return the value nearest to the estimate that is within ``tolerance`` of both bounds."""
+    if not isinstance(tolerance, numbers.Real):
+        raise TypeError(f"tolerance must be a number, got {tolerance!r}; pass one such as 0.001")
+    if not tolerance >= 0:
+        raise ValueError(f"tolerance must be 0 or more, got {tolerance}; pass one such as 0.001")
+    estimate, low, high = bounds
+    if (max_error := (high - low) / 2) > tolerance:
+        raise ValueError(
+            f"the {name} is between {low:.6f} and {high:.6f}, depending on the order of the scores "
+            f"that share a bin, so its error may exceed tolerance={tolerance}; pass the rows to "
+            f"fbeta.sklearn.{row_function}, or accept the error with "
+            f"tolerance={max_error * 1.1:.2g}"
+        )
+    return float(np.clip(estimate, high - tolerance, low + tolerance))
+
+
 class ScoreCounts(SerializableCounts):
     """Negative and positive counts per score, for ``best_threshold`` and ``threshold_curve``.
 
@@ -56,9 +74,8 @@ class ScoreCounts(SerializableCounts):
     ) -> None:
         header = dict(zip(_HEADER_FIELDS, (pos_label, None, 0, True, 0), strict=True))
         policy = make_label_policy(ignore, missing)
-        self._set_counts(
-            _core.ScoreCounts(header, policy, np.empty(0), np.empty(0, np.int64), None)
-        )
+        entries = np.empty(0), np.empty(0, np.int64), None, np.empty(0, bool)
+        self._set_counts(_core.ScoreCounts(header, policy, *entries))
 
     def _set_counts(self, counts: _core.ScoreCounts) -> Self:
         self._counts, self._lock = counts, threading.Lock()
@@ -126,25 +143,30 @@ class ScoreCounts(SerializableCounts):
         """Whether every distinct score is stored exactly, without quantization."""
         return not self._counts.get_header()["pooled_bits"]
 
-    def compute_roc_auc(self) -> float:
+    def compute_roc_auc(self, *, tolerance: float = 0.001) -> float:
         """Return the area under the ROC curve, or NaN if one class has no rows.
 
-        It is exact if ``exact`` is true. Otherwise the scores within one bin count as tied.
+        Args:
+            tolerance: The maximum absolute error if ``exact`` is false. If the bins cannot
+                guarantee it, a ``ValueError`` reports the bounds.
 
         >>> fbeta.count_scores([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8]).compute_roc_auc()
         0.75
         """
-        return self._counts.compute_areas()[0]
+        bounds = self._counts.compute_area_bounds()[0]
+        return _resolve_area(bounds, tolerance, "ROC AUC", "roc_auc_score")
 
-    def compute_average_precision(self) -> float:
+    def compute_average_precision(self, *, tolerance: float = 0.001) -> float:
         """Return the average precision, as scikit-learn defines it, or NaN without positive rows.
 
-        It is exact if ``exact`` is true. Otherwise the scores within one bin count as tied.
+        Args:
+            tolerance: See ``compute_roc_auc``.
 
         >>> fbeta.count_scores([0, 1, 0], [0.1, 0.3, 0.4]).compute_average_precision()
         0.5
         """
-        return self._counts.compute_areas()[1]
+        bounds = self._counts.compute_area_bounds()[1]
+        return _resolve_area(bounds, tolerance, "average precision", "average_precision_score")
 
     def __copy__(self) -> Self:
         return self._from_core(self._counts)
@@ -183,11 +205,12 @@ class ScoreCounts(SerializableCounts):
         arrays = {
             "scores": scores.view(np.int64).tolist(),
             "cells": row_counts.tolist(),
+            "mixed_bins": counts.get_mixed_bins().astype(int).tolist(),
             "weights": None if weights is None else weights.tolist(),
         }
         return add_checksum(
             {
-                "format": 3,
+                "format": 4,
                 **counts.get_header(),
                 **arrays,
                 "ignore": ignore,
@@ -196,15 +219,23 @@ class ScoreCounts(SerializableCounts):
         )
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        state = parse_state(state, "ScoreCounts", _HEADER_FIELDS)
+        state = parse_state(state, "ScoreCounts", (*_HEADER_FIELDS, "mixed_bins"))
         with wrap_deserialization_errors():
             weights = None if state["weights"] is None else np.array(state["weights"], np.float64)
             scores = parse_integers(state["scores"]).view(np.float64)
             row_counts = parse_integers(state["cells"])
             if state["format"] == 2:  # its bins from 0.5 to 1 have equal width
                 state = {**state, "symmetric": state["pooled_bits"] == 0}
+            if state["format"] > 3:
+                mixed_bins = parse_integers(state["mixed_bins"]) != 0
+            elif state["pooled_bits"]:  # any bin of several rows may have several scores
+                mixed_bins = row_counts.reshape(-1, 2).sum(axis=1) > 1
+            else:
+                mixed_bins = np.empty(0, bool)
             policy = _core.LabelPolicy(state["ignore"], state["missing"])
-            self._set_counts(_core.ScoreCounts(state, policy, scores, row_counts, weights))
+            self._set_counts(
+                _core.ScoreCounts(state, policy, scores, row_counts, weights, mixed_bins)
+            )
 
     def __repr__(self) -> str:
         scores = format_count(len(self._counts), "distinct score" if self.exact else "bin")

@@ -1,7 +1,7 @@
 """Serialization formats of counts, described in docs/formats.md.
 
 Every later release must read them. Format 1 is read-only. Matrices and slices are written in format
-2, score counts in format 3.
+2, score counts in format 4.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ import numpy as np
 from .. import _core
 from .._types import Array
 
-NEWEST_FORMAT = 3
+NEWEST_FORMAT = 4
 _FORMAT_1_FIELDS = [
     "format",
     "multilabel",
@@ -98,6 +98,19 @@ def compute_checksum(state: Mapping[str, Any]) -> int:
     )
 
 
+def compute_slices_checksum(state: Mapping[str, Any]) -> int:
+    """Return the checksum of saved ``SliceScoreCounts``, which covers that of each slice."""
+    header = [state[name] for name in ("format", "key_names", "tuple_keys", "slice_count")]
+    slices = [[saved["key"], saved["counts"]["checksum"]] for saved in state["slices"]]
+    text = json.dumps([header, slices], sort_keys=True, default=lambda value: value.tolist())
+    return zlib.crc32(text.encode())
+
+
+def validate_checksum(state: Mapping[str, Any], expected: int) -> None:
+    if state["checksum"] != expected:
+        raise ValueError("their checksum does not match")
+
+
 def _to_builtin_types(value: Any) -> Any:
     """Convert numpy values, which table readers return, to built-in types, and NaN to ``None``."""
     if isinstance(value, (np.ndarray, np.generic)):
@@ -140,8 +153,8 @@ def parse_state(
         ]
         state = {name: state[name] for name in field_names if name in state}
         actual_class = "Slices" if "keys" in state else "ScoreCounts" if "scores" in state else None
-        if actual_class in (None, expected_class) and state["checksum"] != compute_checksum(state):
-            raise ValueError("their checksum does not match")
+        if actual_class in (None, expected_class):
+            validate_checksum(state, compute_checksum(state))
         state = _upgrade_format_1(state) if state["format"] == 1 else state
         actual_class = actual_class or (
             "ConfusionMatrix" if state["kind"] == "labels" else "MultilabelConfusionMatrix"

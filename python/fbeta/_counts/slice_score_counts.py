@@ -10,7 +10,13 @@ from .._inputs.key_index import key_from_json, key_to_json, list_key_titles, sor
 from .._inputs.key_types import make_hashable
 from .._reports.formatting import format_count
 from .score_counts import ScoreCounts
-from .serialization import SerializableCounts, validate_format, wrap_deserialization_errors
+from .serialization import (
+    SerializableCounts,
+    compute_slices_checksum,
+    validate_checksum,
+    validate_format,
+    wrap_deserialization_errors,
+)
 
 #: The entries of all groups together, at 24 bytes each if they are unweighted.
 _MAX_TOTAL_BINS = 1 << 24
@@ -133,8 +139,8 @@ class SliceScoreCounts(SerializableCounts, Mapping[Any, ScoreCounts]):
         return functools.reduce(operator.add, self.values()) if self else ScoreCounts()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            "format": 3,
+        state = {
+            "format": 4,
             "key_names": self._names,
             "tuple_keys": self._tuple_keys,
             "slice_count": len(self),
@@ -143,10 +149,13 @@ class SliceScoreCounts(SerializableCounts, Mapping[Any, ScoreCounts]):
                 for key, counts in self.items()
             ],
         }
+        return state | {"checksum": compute_slices_checksum(state)}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         validate_format(state)
         with wrap_deserialization_errors():
+            if state["format"] > 3 or "checksum" in state:
+                validate_checksum(state, compute_slices_checksum(state))
             self._entries, self._names, self._tuple_keys = (
                 {},
                 list(state["key_names"]),

@@ -5,6 +5,7 @@
 //! for each row:
 //!     bin = quantizer.compute_bin(score)
 //!     slot = slots[page_starts[bin / page size] + bin % page size]
+//!     mark the slot as mixed if it has another score
 //!     slot.row_counts[class] += 1; slot.min_key = min(slot.min_key, score)
 //! ```
 //!
@@ -30,10 +31,12 @@ const TILE_ROWS: usize = 256;
 #[derive(Clone, Copy)]
 struct Slot {
     min_key: i64,
-    /// The negative and the positive rows.
+    /// The negative and the positive rows. Either count may include `MIXED_FLAG`.
     row_counts: [u32; 2],
 }
 
+/// Marks a slot that has several distinct scores. A table is replaced before a count reaches it.
+const MIXED_FLAG: u32 = 1 << 31;
 const EMPTY_SLOT: Slot = Slot { min_key: i64::MAX, row_counts: [0; 2] };
 
 pub struct BinTable {
@@ -104,8 +107,10 @@ impl BinTable {
         for ((&slot_index, &score), &class) in bins.iter().zip(scores).zip(classes) {
             let slot = &mut self.slots[slot_index as usize];
             if let Some(row_count) = slot.row_counts.get_mut(usize::from(class)) {
-                *row_count += 1;
-                slot.min_key = slot.min_key.min(scores::score_to_key(score));
+                let key = scores::score_to_key(score);
+                let is_mixed = (slot.min_key != key) & (slot.min_key != EMPTY_SLOT.min_key);
+                *row_count = (*row_count + 1) | (u32::from(is_mixed) * MIXED_FLAG);
+                slot.min_key = slot.min_key.min(key);
             }
         }
         Ok(bins.len())
@@ -120,7 +125,11 @@ impl BinTable {
         for (_, page_start) in pages {
             for slot in &self.slots[page_start as usize..][..1 << self.page_bits] {
                 if slot.min_key != EMPTY_SLOT.min_key {
-                    let row_counts = slot.row_counts.map(u64::from);
+                    if !self.quantizer.is_exact() {
+                        let is_mixed = slot.row_counts.iter().any(|count| count & MIXED_FLAG != 0);
+                        memory::push(&mut counts.mixed_bins, is_mixed)?;
+                    }
+                    let row_counts = slot.row_counts.map(|count| u64::from(count & !MIXED_FLAG));
                     counts.push(slot.min_key, row_counts.map(WeightedCount::from_row_count));
                 }
             }

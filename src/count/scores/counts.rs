@@ -2,7 +2,7 @@
 //!
 //! Above `MAX_SCORE_COUNT` scores, those that differ only in their low bits share a bin, keyed by
 //! its lowest score. The number of discarded bits depends only on the set of scores, not on their
-//! order or their division into batches.
+//! order or their division into batches. A bin is mixed if its rows have several distinct scores.
 //!
 //! ```text
 //! merge: two-way merge of the sorted keys, then quantize
@@ -35,6 +35,8 @@ pub struct ScoreCounts {
     /// The `scores::score_to_key` of each score, in ascending order.
     pub keys: Vec<i64>,
     weighted_counts: WeightedCounts,
+    /// Whether each entry is a mixed bin. Empty if the counts are exact.
+    pub mixed_bins: Vec<bool>,
     /// Set if the number of distinct scores is bounded.
     pub quantizer: Option<Quantizer>,
     pub positive_label: Label,
@@ -49,6 +51,7 @@ impl ScoreCounts {
         Self {
             keys,
             weighted_counts,
+            mixed_bins: Vec::new(),
             quantizer: bounded.then_some(Quantizer::EXACT),
             positive_label,
             negative_label: None,
@@ -64,6 +67,7 @@ impl ScoreCounts {
         Ok(Self {
             keys,
             weighted_counts,
+            mixed_bins: Vec::new(),
             positive_label: self.positive_label.clone(),
             negative_label: self.negative_label.clone(),
             ..*self
@@ -111,7 +115,8 @@ impl ScoreCounts {
             return other.merge(&self);
         }
         let metadata = other.merge(&self.with_capacity_like(0, false)?)?;
-        Self { keys: self.keys, weighted_counts: self.weighted_counts, ..metadata }.quantize()
+        let Self { keys, weighted_counts, mixed_bins, .. } = self;
+        Self { keys, weighted_counts, mixed_bins, ..metadata }.quantize()
     }
 
     #[inline(always)]
@@ -139,6 +144,11 @@ impl ScoreCounts {
     #[inline(always)]
     pub fn get_counts(&self, index: usize) -> BinaryCounts {
         [self.weighted_counts.get(2 * index), self.weighted_counts.get(2 * index + 1)]
+    }
+
+    #[inline(always)]
+    pub fn is_mixed_bin(&self, index: usize) -> bool {
+        self.mixed_bins.get(index).is_some_and(|&is_mixed| is_mixed)
     }
 
     pub fn is_weighted(&self) -> bool {
@@ -225,7 +235,19 @@ impl ScoreCounts {
         keys.truncate(bin_count);
         let mut weighted_counts = WeightedCounts::zeroed(2 * bin_count, self.is_weighted())?;
         weighted_counts.add_pairs(&bin_indices, &self.weighted_counts);
-        Ok(Self { keys, weighted_counts, quantizer: Some(quantizer), ..self })
+        let mut mixed_bins = memory::allocate_zeroed(bin_count)?;
+        self.mark_mixed_bins(&bin_indices, &mut mixed_bins);
+        for &[previous, current] in bin_indices.array_windows() {
+            mixed_bins[current as usize] |= previous == current;
+        }
+        Ok(Self { keys, weighted_counts, mixed_bins, quantizer: Some(quantizer), ..self })
+    }
+
+    /// Sets `mixed_bins[indices[i]]` for each entry `i` that is a mixed bin.
+    fn mark_mixed_bins(&self, indices: &[u32], mixed_bins: &mut [bool]) {
+        for (&index, &is_mixed) in indices.iter().zip(&self.mixed_bins) {
+            mixed_bins[index as usize] |= is_mixed;
+        }
     }
 
     /// Returns unweighted counts with `convert` applied to each count, omitting scores that then
@@ -267,6 +289,7 @@ impl ScoreCounts {
         scores: &[f64],
         row_counts: &[i64],
         weights: Option<&[f64]>,
+        mixed_bins: &[bool],
     ) -> Result<Self> {
         let mut counts = self.with_capacity_like(scores.len(), weights.is_some())?;
         let weighted_count = |index| {
@@ -282,7 +305,9 @@ impl ScoreCounts {
                 weighted_counts.ok_or_else(serialization::make_invalid_counts_error)?.into(),
             );
         }
+        counts.mixed_bins = memory::copy_slice(mixed_bins)?;
         let is_valid = row_counts.len() == 2 * scores.len()
+            && mixed_bins.len() == if counts.is_exact() { 0 } else { scores.len() }
             && counts.keys.is_sorted_by(|a, b| a < b)
             && counts.quantizer.is_none_or(|quantizer| quantizer.discarded_bits < 64);
         if is_valid {
@@ -352,6 +377,11 @@ impl Merge for ScoreCounts {
             WeightedCounts::zeroed(2 * keys.len(), self.is_weighted() || other.is_weighted())?;
         merged.weighted_counts.add_pairs(&left_indices[..i], &self.weighted_counts);
         merged.weighted_counts.add_pairs(&right_indices[..j], &other.weighted_counts);
+        if !merged.is_exact() {
+            merged.mixed_bins = memory::allocate_zeroed(keys.len())?;
+            self.mark_mixed_bins(&left_indices, &mut merged.mixed_bins);
+            other.mark_mixed_bins(&right_indices, &mut merged.mixed_bins);
+        }
         merged.keys = keys;
         merged.quantize()
     }
