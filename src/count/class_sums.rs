@@ -24,6 +24,11 @@ impl ClassStats {
         Self { tp: tp.value(), predicted: (tp + fp).value(), support: (tp + fn_).value() }
     }
 
+    #[inline(always)]
+    pub fn from_sums([tp, fn_, fp]: [f64; 3]) -> Self {
+        Self { tp, predicted: tp + fp, support: tp + fn_ }
+    }
+
     /// Returns the statistics of one multilabel row, from its packed `pattern`.
     #[inline(always)]
     pub fn from_pattern(pattern: &Label) -> Self {

@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
+use crate::column::Rounding;
 use crate::count::{Counts, Job, SENTINEL_CODE};
 use crate::error::{Error, Result};
+use crate::interrupt;
 use crate::label::{self, Label, Union};
-use crate::memory;
+use crate::memory::{self, Scratch};
 use crate::source::synthetic_keys::{self, BUCKET_COUNT};
 use crate::threads::Threads;
 
 /// Maximum number of rows or clusters that are resampled individually. More are put in buckets.
 pub const MAX_UNIT_COUNT: usize = 2 * BUCKET_COUNT;
+
+/// The number of weights that are compared at a time.
+const WEIGHT_BLOCK_ROWS: usize = 1 << 12;
 
 /// What each group of a sample's counts represents.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,9 +39,11 @@ impl BootstrapSample {
     /// Counts `jobs`, one per model. The key columns of the jobs, if any, identify the clusters.
     pub fn from_jobs(jobs: &[Job], seed: u64, threads: Threads) -> Result<Self> {
         let (first_job, row_count) = (&jobs[0], jobs[0].row_count());
+        // Equal weights cancel in every score, so such rows are resampled as unweighted rows.
+        let weight = if has_equal_weights(first_job)? { None } else { first_job.weight.clone() };
         let can_resample_cells = jobs.len() == 1
             && !first_job.source.kind().is_multilabel()
-            && (first_job.weight.is_none() || first_job.has_frequencies());
+            && (weight.is_none() || first_job.has_frequencies());
         let (grouping, keys) = match can_resample_cells {
             _ if !first_job.keys.is_empty() => (Grouping::Clusters, first_job.keys.clone()),
             true => (Grouping::Cells, Vec::new()),
@@ -48,7 +55,7 @@ impl BootstrapSample {
             }
         };
         let count_job = |job: &Job| {
-            Job { keys: keys.clone(), ..job.clone() }
+            Job { keys: keys.clone(), weight: weight.clone(), ..job.clone() }
                 .count(grouping == Grouping::Cells, threads)
                 .map(Arc::new)
         };
@@ -90,6 +97,27 @@ impl BootstrapSample {
         label::validate_same_kind(first, last, "the labels of pred_a and pred_b")?;
         Ok(Union::new(first, last)?.labels)
     }
+}
+
+/// Returns whether all rows of `job` have the same positive, finite sample weight.
+fn has_equal_weights(job: &Job) -> Result<bool> {
+    let Some(column) = job.weight.as_ref().filter(|_| !job.has_frequencies()) else {
+        return Ok(false);
+    };
+    let (mut scratch, mut first_weight) = (Scratch::default(), None);
+    for start in (0..column.len).step_by(WEIGHT_BLOCK_ROWS) {
+        interrupt::check_interrupt()?;
+        let rows = start..column.len.min(start + WEIGHT_BLOCK_ROWS);
+        // Counting reports an invalid weight, with its row.
+        let Ok(weights) = column.read_floats(rows, Rounding::Nearest, &mut scratch) else {
+            return Ok(false);
+        };
+        let expected = *first_weight.get_or_insert(weights[0]);
+        if weights.iter().any(|&weight| weight != expected) {
+            return Ok(false);
+        }
+    }
+    Ok(first_weight.is_some_and(|weight| weight > 0.0 && weight.is_finite()))
 }
 
 type GroupAndClass<'a> = (u32, Option<&'a Label>);

@@ -1,18 +1,20 @@
 //! Bias-corrected percentile bootstrap intervals, and p-values for comparing two models.
 //!
 //! ```text
-//! bias = mean(draws) - estimate
+//! bias = mean(draws) - estimate for a mean over classes, else 0
 //! for each draw:
-//!     factor = sqrt(df / chi_squared(df)) if there are few clusters, else 1
-//!     low  = estimate - max(bias, 0) + factor * (pessimistic draw - bias - estimate)
-//!     high = estimate - min(bias, 0) + factor * (optimistic draw - bias - estimate)
+//!     factor = sqrt((df + 2) / chi_squared(df)) if there are few clusters, else 1
+//!     shift = (factor - 1) * (draw - bias - estimate) - bias
+//!     low  = pessimistic draw + shift - max(bias, 0)
+//!     high = optimistic draw + shift - min(bias, 0)
 //! interval = [lower quantile of low, upper quantile of high]
 //! ```
 //!
 //! A mean over small classes is biased, and a resample repeats that bias, so uncorrected
 //! percentiles would double it. The interval therefore spans the corrections by once and by twice
 //! the bias. A pessimistic draw includes an unseen incorrect unit, and an optimistic draw an unseen
-//! correct unit. `factor` gives the draws the tails of Student's t.
+//! correct unit. `factor` gives the draws the tails of Student's t, and restores the variance
+//! that resamples of `df + 1` clusters lack.
 //!
 //! If some scored classes have no support, a second interval is computed over the other classes,
 //! and the result is the hull of the two.
@@ -50,8 +52,7 @@ pub fn compute_interval(
     }
     let mut bounds = [score; 2];
     for ModelDraws { draws, score } in draw_model_scores(resampling, score, options, threads)? {
-        let mut corrected =
-            CorrectedDraws::new(&draws, score, units.degrees_of_freedom, options.seed)?;
+        let mut corrected = CorrectedDraws::new(&draws, score, &[units], options.seed)?;
         bounds = compute_hull(bounds, corrected.compute_bounds(score, 0.0, options.confidence));
     }
     Ok(bounds)
@@ -73,8 +74,7 @@ pub fn compare_paired(
         let draws = resample::draw_bootstrap(units, resamples, seed, threads)?;
         let draws =
             memory::collect(draws.as_chunks().0.iter().map(|&[a, b]| subtract_scores(b, a)))?;
-        let mut corrected =
-            CorrectedDraws::new(&draws, difference, units.degrees_of_freedom, seed)?;
+        let mut corrected = CorrectedDraws::new(&draws, difference, &[units], seed)?;
         Ok(corrected.compute_bounds(difference, -1.0, confidence))
     };
     let mut bounds = compute_bounds(units, difference)?;
@@ -83,9 +83,16 @@ pub fn compare_paired(
             Some(units) => compute_bounds(units, supported.scores[1] - supported.scores[0])?,
             None => [0.0; 2],
         };
-        // On the classes without support, the models differ as on the others, or not at all.
+        // On the classes without support, the models differ as on the others, or not at all. That
+        // difference cannot exceed what either model may score on them.
+        let [max_a, max_b] = [0, 1]
+            .map(|model| supported.unsupported_bounds[model].get_bound((1.0 - confidence) / 2.0));
         let diluted_bounds = supported_bounds.map(|bound| bound * supported.weight_fraction);
-        bounds = compute_hull(bounds, compute_hull(supported_bounds, diluted_bounds));
+        let extrapolated_bounds = [0, 1].map(|side| {
+            let unsupported_difference = supported_bounds[side] - diluted_bounds[side];
+            diluted_bounds[side] + unsupported_difference.max(-max_a).min(max_b)
+        });
+        bounds = compute_hull(bounds, compute_hull(extrapolated_bounds, diluted_bounds));
     }
     let (permuted_differences, observed) =
         resample::draw_permutations(units, resamples, seed, threads)?;
@@ -117,16 +124,14 @@ pub fn compare_unpaired(
         BootstrapOptions { seed: !options.seed, ..options },
         threads,
     )?;
-    let degrees_of_freedom =
-        [a, b].into_iter().filter_map(|model| model.units.degrees_of_freedom).reduce(f64::min);
+    let units = [&a.units, &b.units];
     let (mut bounds, mut p_value) = ([difference; 2], 0f64);
     for variant in 0..draws_a.len().max(draws_b.len()) {
         let [a, b] = [&draws_a, &draws_b].map(|draws| &draws[variant.min(draws.len() - 1)]);
         let draws =
             memory::collect(b.draws.iter().zip(&a.draws).map(|(&b, &a)| subtract_scores(b, a)))?;
         let estimate = b.score - a.score;
-        let mut corrected =
-            CorrectedDraws::new(&draws, estimate, degrees_of_freedom, options.seed)?;
+        let mut corrected = CorrectedDraws::new(&draws, estimate, &units, options.seed)?;
         bounds = compute_hull(bounds, corrected.compute_bounds(estimate, -1.0, options.confidence));
         let tail = &corrected.0[usize::from(difference < 0.0)];
         let crossing_count = tail.iter().filter(|&&draw| draw * difference <= 0.0).count();
@@ -142,7 +147,8 @@ struct ModelDraws {
 }
 
 /// Returns the draws over all scored classes. If some have no support, it also returns draws in
-/// which those classes score 0 for the low bound and 1 for the high bound.
+/// which those classes score 0 for the low bound, and a draw from their upper confidence
+/// distribution for the high bound.
 fn draw_model_scores(
     Resampling { units, supported }: &Resampling,
     score: f64,
@@ -158,13 +164,12 @@ fn draw_model_scores(
             }
             None => (memory::allocate_zeroed(resamples)?, 0.0),
         };
-        let blend = |score: f64, unsupported_score: f64| {
-            unsupported_score + supported.weight_fraction * (score - unsupported_score)
-        };
+        let mut rng = Generator::seed_from_u64(seed.rotate_left(16));
         for draw in &mut draws {
-            *draw = [blend(draw[0], 0.5), blend(draw[1], 0.0), blend(draw[2], 1.0)];
+            *draw = draw.map(|score| score * supported.weight_fraction);
+            draw[2] += supported.unsupported_bounds[0].get_bound(rng.random());
         }
-        variants.push(ModelDraws { draws, score: blend(score, 0.5) });
+        variants.push(ModelDraws { draws, score: score * supported.weight_fraction });
     }
     Ok(variants)
 }
@@ -184,16 +189,24 @@ fn subtract_scores(b: ResampleScores, a: ResampleScores) -> ResampleScores {
 struct CorrectedDraws([Vec<f64>; 2]);
 
 impl CorrectedDraws {
+    /// `samples` has the units of each independent sample that `draws` are computed from.
     fn new(
         draws: &[ResampleScores],
         estimate: f64,
-        degrees_of_freedom: Option<f64>,
+        samples: &[&ResamplingUnits],
         seed: u64,
     ) -> Result<Self> {
         let defined_draws = || draws.iter().map(|draw| draw[0]).filter(|draw| !draw.is_nan());
-        let bias = defined_draws().map(|draw| draw - estimate).sum::<f64>()
-            / defined_draws().count().max(1) as f64;
-        let t_scaling = degrees_of_freedom
+        let bias = if samples.iter().any(|units| units.is_mean_over_classes()) {
+            defined_draws().map(|draw| draw - estimate).sum::<f64>()
+                / defined_draws().count().max(1) as f64
+        } else {
+            0.0
+        };
+        let t_scaling = samples
+            .iter()
+            .filter_map(|units| units.degrees_of_freedom)
+            .reduce(f64::min)
             .filter(|&degrees| degrees < 300.0)
             .and_then(|degrees| Some((degrees, ChiSquared::new(degrees).ok()?)));
         let mut rng = Generator::seed_from_u64(seed.rotate_left(32));
@@ -202,15 +215,14 @@ impl CorrectedDraws {
             memory::allocate_with_capacity(draws.len())?,
         ];
         for draw in draws {
-            let factor = t_scaling
-                .map_or(1.0, |(degrees, chi_squared)| (degrees / rng.sample(chi_squared)).sqrt());
+            let shift = t_scaling.map_or(0.0, |(degrees, chi_squared)| {
+                let factor = ((degrees + 2.0) / rng.sample(chi_squared)).sqrt();
+                (factor - 1.0) * (draw[0] - bias - estimate)
+            }) - bias;
             for (tail_draws, (score, extra_bias)) in
                 tails.iter_mut().zip([(draw[1], bias.max(0.0)), (draw[2], bias.min(0.0))])
             {
-                tail_draws.extend(
-                    Some(estimate - extra_bias + factor * (score - bias - estimate))
-                        .filter(|value| !value.is_nan()),
-                );
+                tail_draws.extend(Some(score + shift - extra_bias).filter(|value| !value.is_nan()));
             }
         }
         Ok(Self(tails))

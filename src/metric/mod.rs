@@ -6,14 +6,18 @@ mod average;
 pub mod bootstrap_sample;
 mod formula;
 pub mod interval;
+mod multiplicities;
 mod request;
 mod resample;
 pub mod resampling_units;
+mod row_weights;
 pub mod slices;
 pub mod support;
 pub mod threshold;
 mod threshold_buckets;
 pub mod threshold_rounding;
+mod unit_sizes;
+mod unseen_unit;
 
 pub use average::{Average, Measures, Scoring};
 pub use formula::{Beta, Measure};

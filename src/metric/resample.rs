@@ -1,13 +1,15 @@
-//! Poisson bootstrap and paired permutation test over resampling units.
+//! Bootstrap and paired permutation test over resampling units.
 //!
-//! Each unit's multiplicity is an independent Poisson(1) variate, so units can be sampled
-//! separately, unlike in a multinomial bootstrap. A batch computes `LANES` resamples at once, one
+//! Each unit's multiplicity is an independent variate, so units can be sampled separately, unlike
+//! in a multinomial bootstrap. It is Gamma(1) for the score of a single class, which gives the
+//! Clopper-Pearson bounds for a proportion. It is Poisson(1) for a mean over classes, whose small
+//! classes vary too little under gamma variates. A batch computes `LANES` resamples at once, one
 //! per SIMD lane.
 //!
 //! ```text
 //! for each batch of LANES resamples:
 //!     for each distinct unit with multiplicity m:
-//!         copies[lane] = Poisson(m), or Binomial(m, 1/2) for a permutation
+//!         copies[lane] = Gamma(m) or Poisson(m), or Binomial(m, 1/2) for a permutation
 //!         for each (slot, weight) of the unit: sums[slot][lane] += weight * copies[lane]
 //!     score the sums of each lane
 //! ```
@@ -15,41 +17,23 @@
 //! Cost: O(resamples * (unit contributions + classes)).
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use rand::rngs::Xoshiro256PlusPlus as Generator;
 use rand::{RngExt, SeedableRng};
-use rand_distr::{Binomial, Gamma, Poisson, StandardNormal};
+use rand_distr::Gamma;
 
-use super::average::Measures;
-use super::formula::Measure;
-use super::resampling_units::{ModelUnits, ResamplingUnits};
+use super::multiplicities::{LANES, Lanes, sample_binomial_half, sample_gamma, sample_poisson};
+use super::resampling_units::ResamplingUnits;
+use super::unseen_unit::{self, Increment};
 use crate::count::ClassStats;
 use crate::error::Result;
 use crate::kernel::{get_level, run_at_level};
 use crate::memory;
 use crate::threads::{Threads, Work, Worker};
 
-const LANES: usize = 16;
-type Lanes = [f64; LANES];
-/// Shape of the gamma distribution for the size of the unseen unit, which represents outcomes
-/// absent from the sample. With 0.7, a sample without errors gets about the bound of the rule of
-/// three.
-const UNSEEN_UNIT_SHAPE: f64 = 0.7;
-/// Above this count, Poisson and binomial variates use the normal approximation.
-const NORMAL_APPROXIMATION_THRESHOLD: f64 = 1e6;
-
-/// Inverse CDF of Poisson(1), indexed by 12 random bits.
-static POISSON_TABLE: LazyLock<[u8; 4096]> = LazyLock::new(|| {
-    let (mut count, mut probability, mut cumulative) = (0, (-1f64).exp(), (-1f64).exp());
-    std::array::from_fn(|bits| {
-        while (bits as f64 + 0.5) / 4096.0 > cumulative {
-            (count, probability) = (count + 1, probability / f64::from(count + 1));
-            cumulative += probability;
-        }
-        count
-    })
-});
+/// Shape of the gamma distribution for the size of the unseen unit in a Poisson bootstrap. With
+/// 0.7, a sample without errors gets about the bound of the rule of three.
+const POISSON_UNSEEN_UNIT_SHAPE: f64 = 0.7;
 
 /// One model's scores in one resample: `[as drawn, with an unseen incorrect unit, with an unseen
 /// correct unit]`.
@@ -63,17 +47,25 @@ pub fn draw_bootstrap(
     threads: Threads,
 ) -> Result<Vec<ResampleScores>> {
     run_batches(units, resamples, seed, threads, |scorer, rng, out| {
-        accumulate_draws(scorer, rng, sample_poisson, |model| [(model, false)]);
-        let unseen_size_distribution =
-            Gamma::new(UNSEEN_UNIT_SHAPE, 1.0).expect("the shape is positive");
+        let targets = |model| [(model, false)];
+        let unseen_unit_shape = if units.is_mean_over_classes() {
+            accumulate_draws(scorer, rng, sample_poisson, targets);
+            POISSON_UNSEEN_UNIT_SHAPE
+        } else {
+            accumulate_draws(scorer, rng, sample_gamma, targets);
+            1.0
+        };
+        let size_distribution = Gamma::new(unseen_unit_shape, 1.0).expect("the shape is positive");
         for lane in 0..LANES {
-            let (size, class_fractions) =
-                (rng.sample(unseen_size_distribution), [rng.random(), rng.random()]);
-            (0..units.models.len()).try_for_each(|model| {
-                scorer
-                    .score_with_unseen_unit(model, lane, size, class_fractions)
-                    .map(|draw| out.push(draw))
-            })?;
+            let size = rng.sample(size_distribution);
+            for (index, model) in units.models.iter().enumerate() {
+                scorer.collect_class_stats(index, lane, false)?;
+                out.push([
+                    scorer.compute_mean()?,
+                    scorer.compute_mean_with_increments(&model.unseen_unit.incorrect, size)?,
+                    scorer.compute_mean_with_increments(&model.unseen_unit.correct, size)?,
+                ]);
+            }
         }
         Ok(())
     })
@@ -106,41 +98,6 @@ pub fn draw_permutations(
         push_differences(scorer, out)
     });
     Ok((permuted?, observed[0]))
-}
-
-#[inline(always)]
-fn sample_poisson(rng: &mut Generator, mean: f64) -> Lanes {
-    if mean > NORMAL_APPROXIMATION_THRESHOLD {
-        return std::array::from_fn(|_| mean + mean.sqrt() * rng.sample::<f64, _>(StandardNormal));
-    } else if mean > 40.0 {
-        let poisson = Poisson::new(mean).expect("the mean is positive");
-        return std::array::from_fn(|_| rng.sample(poisson));
-    }
-    let (table, mut counts) = (&*POISSON_TABLE, [0u32; LANES]);
-    for _ in 0..mean as usize {
-        for lane_group in counts.as_chunks_mut::<4>().0 {
-            let bits: u64 = rng.random();
-            (0..4).for_each(|lane| {
-                lane_group[lane] += u32::from(table[(bits >> (16 * lane)) as usize % 4096])
-            });
-        }
-    }
-    counts.map(f64::from)
-}
-
-#[inline(always)]
-fn sample_binomial_half(rng: &mut Generator, trial_count: f64) -> Lanes {
-    if trial_count == 1.0 {
-        let bits: u32 = rng.random();
-        return std::array::from_fn(|lane| f64::from(bits >> lane & 1));
-    }
-    std::array::from_fn(|_| match trial_count {
-        ..64.0 => (rng.random::<u64>() % (1 << trial_count as u32)).count_ones().into(),
-        ..NORMAL_APPROXIMATION_THRESHOLD => rng
-            .sample(Binomial::new(trial_count as u64, 0.5).expect("0.5 is a valid probability"))
-            as f64,
-        _ => (trial_count + trial_count.sqrt() * rng.sample::<f64, _>(StandardNormal)) / 2.0,
-    })
 }
 
 /// Fills `scorer.sums`. `targets(model)` lists the `(target, is_complement)` pairs that the model's
@@ -201,17 +158,16 @@ impl Scorer<'_> {
             }
         };
         self.class_stats.clear();
-        self.class_stats.try_reserve(*class_count + 1)?;
+        self.class_stats.try_reserve(*class_count)?;
         for (class, sums) in self.sums[3 * class_count * model..][..3 * class_count]
             .as_chunks::<3>()
             .0
             .iter()
             .enumerate()
         {
-            let (tp, fn_, fp) = (sums[0][lane], sums[1][lane], sums[2][lane]);
-            if tp != 0.0 || fn_ != 0.0 || fp != 0.0 || is_empty_class(class) {
-                self.class_stats
-                    .push((class, ClassStats { tp, predicted: tp + fp, support: tp + fn_ }));
+            let sums = [sums[0][lane], sums[1][lane], sums[2][lane]];
+            if sums[0] != 0.0 || sums[1] != 0.0 || sums[2] != 0.0 || is_empty_class(class) {
+                self.class_stats.push((class, ClassStats::from_sums(sums)));
             }
         }
         Ok(())
@@ -224,48 +180,20 @@ impl Scorer<'_> {
         Ok(self.units.scoring.compute_mean(self.class_stats.iter().copied(), &mut self.scores)?.0)
     }
 
-    /// Returns the `ResampleScores` of one `lane`. The unseen unit is scaled by `size` and added to
-    /// the two classes selected by `class_fractions`, which are uniform in `0..1`.
-    fn score_with_unseen_unit(
-        &mut self,
-        model: usize,
-        lane: usize,
-        size: f64,
-        class_fractions: [f64; 2],
-    ) -> Result<ResampleScores> {
-        self.collect_class_stats(model, lane, false)?;
-        let (units, drawn_score) = (self.units, self.compute_mean()?);
-        let ModelUnits { unseen_masses, .. } = units.models[model];
-        if self.class_stats.is_empty() {
-            self.class_stats.push((0, ClassStats::default()));
-        }
-        // Skip classes without rows, so that they keep the `zero_division` value.
-        let len = self.class_stats.len();
-        let has_rows = |&index: &usize| self.class_stats[index].1 != ClassStats::default();
-        let [first, second] = class_fractions
-            .map(|fraction| (fraction * len as f64) as usize)
-            .map(|start| (start..len).chain(0..start).find(has_rows).unwrap_or(start));
-        let [incorrect, correct] = unseen_masses.map(|mass| mass * size);
-        let (class, original) = self.class_stats[first];
-        self.class_stats[first].1 = ClassStats {
-            tp: original.tp + correct,
-            predicted: original.predicted + correct,
-            support: original.support + correct,
+    /// Returns the mean with `size` times `increments` added, and leaves `class_stats` unchanged.
+    /// An increment of a class that is absent from the resample is omitted.
+    fn compute_mean_with_increments(&mut self, increments: &[Increment], size: f64) -> Result<f64> {
+        let Some((&(class, increment), remaining)) = increments.split_first() else {
+            return self.compute_mean();
         };
-        let optimistic_score = self.compute_mean()?;
-        self.class_stats[first].1 = original;
-        // If an error is either a false positive or a false negative, use the one that beta
-        // penalizes more.
-        let measure = match &units.scoring.measures {
-            Measures::All(measure) => measure,
-            Measures::Each(measures) => &measures[class],
+        let Ok(index) = self.class_stats.binary_search_by_key(&class, |entry| entry.0) else {
+            return self.compute_mean_with_increments(remaining, size);
         };
-        let penalizes_fp = matches!(measure, Measure::F(beta) if beta.value() < 1.0);
-        self.class_stats[first].1.support +=
-            if units.error_is_fn_and_fp || !penalizes_fp { incorrect } else { 0.0 };
-        self.class_stats[second].1.predicted +=
-            if units.error_is_fn_and_fp || penalizes_fp { incorrect } else { 0.0 };
-        Ok([drawn_score, self.compute_mean()?, optimistic_score])
+        let original = self.class_stats[index].1;
+        self.class_stats[index].1 = unseen_unit::add_increment(original, increment, size);
+        let mean = self.compute_mean_with_increments(remaining, size);
+        self.class_stats[index].1 = original;
+        mean
     }
 }
 

@@ -17,6 +17,9 @@ use super::average::{Average, Measures, Scoring};
 use super::bootstrap_sample::{BootstrapSample, Grouping, MAX_UNIT_COUNT};
 use super::formula::{Beta, Measure};
 use super::request::Plan;
+use super::row_weights::{self, RowWeights};
+use super::unit_sizes::UnitSizes;
+use super::unseen_unit::{self, UnseenUnit};
 use crate::count::{Cell, ClassStats, Counts, WeightedCount};
 use crate::error::{Error, Result};
 use crate::kernel::sort;
@@ -35,8 +38,9 @@ pub struct ModelUnits {
     pub contributions: Vec<UnitContribution>,
     /// For each class, whether it is scored although no unit contributes to it.
     pub is_empty_class: Vec<bool>,
-    /// The typical `[incorrect, correct]` mass of a unit, which is used for the unseen unit.
-    pub unseen_masses: [f64; 2],
+    /// The number of `[incorrect, correct]` rows in a typical unit.
+    pub rows_per_unit: [f64; 2],
+    pub unseen_unit: UnseenUnit,
 }
 
 pub struct ResamplingUnits {
@@ -46,9 +50,9 @@ pub struct ResamplingUnits {
     /// How the classes are scored. `class_count` is 1 for a micro or samplewise average.
     pub scoring: Scoring,
     pub class_count: usize,
-    /// Whether a misclassified row is both a false negative and a false positive.
-    pub error_is_fn_and_fp: bool,
-    /// Degrees of freedom of Student's t, if the units are clusters or weighted rows.
+    /// The typical weights of each class's rows, on the scale of the contributions.
+    pub row_weights: Vec<RowWeights>,
+    /// Degrees of freedom of Student's t, if the units are clusters.
     pub degrees_of_freedom: Option<f64>,
 }
 
@@ -104,7 +108,8 @@ impl UnitBuilder<'_> {
             offsets: vec![0],
             contributions: Vec::new(),
             is_empty_class: Vec::new(),
-            unseen_masses: [0.0; 2],
+            rows_per_unit: [1.0; 2],
+            unseen_unit: UnseenUnit::default(),
         };
         let mut push_unit = |cell_range: Range<usize>, copies: f64| {
             let start = model.contributions.len();
@@ -162,34 +167,31 @@ impl ModelUnits {
         memory::push(&mut self.offsets, write_index)
     }
 
-    /// Returns the `[incorrect, correct]` mass of `unit`.
-    fn compute_masses(&self, unit: usize, error_is_fn_and_fp: bool) -> [f64; 2] {
-        let mass = |is_correct: bool| {
-            self.get_contributions(unit)
-                .iter()
-                .filter(|entry| (entry.0 % 3 == 0) == is_correct)
-                .map(|entry| entry.1.abs())
-                .sum::<f64>()
-        };
-        [mass(false) / if error_is_fn_and_fp { 2.0 } else { 1.0 }, mass(true)]
+    /// Returns the statistics of each class in the sample.
+    pub fn sum_class_stats(&self, multiplicities: &[f64]) -> Result<Vec<ClassStats>> {
+        let mut sums = memory::allocate_zeroed::<f64>(3 * self.is_empty_class.len())?;
+        for (unit, multiplicity) in multiplicities.iter().enumerate() {
+            for &(slot, weight) in self.get_contributions(unit) {
+                sums[slot as usize] += multiplicity * weight;
+            }
+        }
+        memory::collect(sums.as_chunks().0.iter().map(|&sums| ClassStats::from_sums(sums)))
     }
 
-    /// Returns the sum of squared deviations of each unit's incorrect mass from its expected value.
-    /// Divided by the total incorrect mass, this is the dispersion index of the errors: 1 for
-    /// independent rows, regardless of cluster size.
-    fn compute_error_dispersion(&self, multiplicities: &[f64], error_is_fn_and_fp: bool) -> f64 {
-        let sum = |term: &dyn Fn([f64; 2]) -> f64| -> f64 {
-            multiplicities
-                .iter()
-                .enumerate()
-                .map(|(unit, multiplicity)| {
-                    multiplicity * term(self.compute_masses(unit, error_is_fn_and_fp))
-                })
-                .sum()
-        };
-        let error_rate =
-            sum(&|[incorrect, _]| incorrect) / sum(&|[incorrect, correct]| incorrect + correct);
-        sum(&|[incorrect, correct]| (incorrect - error_rate * (incorrect + correct)).powi(2))
+    /// Returns the `[incorrect, correct]` rows of each unit, counted in rows of typical weight.
+    fn list_unit_sizes(
+        &self,
+        row_weights: &[RowWeights],
+        error_is_fn_and_fp: bool,
+    ) -> Result<Vec<[f64; 2]>> {
+        memory::collect((0..self.offsets.len() - 1).map(|unit| {
+            let mut sizes = [0.0; 2];
+            for &(slot, weight) in self.get_contributions(unit) {
+                sizes[usize::from(slot % 3 == 0)] +=
+                    weight.abs() / row_weights[slot as usize / 3].get_slot_weight(slot);
+            }
+            [sizes[0] / if error_is_fn_and_fp { 2.0 } else { 1.0 }, sizes[1]]
+        }))
     }
 
     /// Returns one unit for each element of `groups`: the sum of the units at those indices.
@@ -198,7 +200,8 @@ impl ModelUnits {
             offsets: vec![0],
             contributions: Vec::new(),
             is_empty_class: memory::copy_slice(&self.is_empty_class)?,
-            unseen_masses: self.unseen_masses,
+            rows_per_unit: self.rows_per_unit,
+            unseen_unit: self.unseen_unit.clone(),
         };
         for units in groups {
             let start = model.contributions.len();
@@ -211,14 +214,6 @@ impl ModelUnits {
         }
         Ok(model)
     }
-}
-
-/// Returns the size-weighted mean `Σ x² / Σ x` and the total `Σ x` of `(size, multiplicity)` pairs.
-fn compute_weighted_mean_size(sizes: impl Iterator<Item = (f64, f64)>) -> (f64, f64) {
-    let (sum, squares) = sizes.fold((0.0, 0.0), |(sum, squares), (size, multiplicity)| {
-        (sum + multiplicity * size, squares + multiplicity * size * size)
-    });
-    (if sum > 0.0 { squares / sum } else { 0.0 }, sum)
 }
 
 impl ResamplingUnits {
@@ -235,26 +230,36 @@ impl ResamplingUnits {
         let is_single_class =
             kind == SourceKind::Samplewise || matches!(plan.scoring.average, Average::Micro);
         let class_count = if is_single_class { 1 } else { scored_count };
-        let error_is_fn_and_fp = kind == SourceKind::Labels && scored_count > 1;
+        // A micro average of all classes includes any class that an unseen error predicts.
+        let includes_any_class = is_single_class && plan.selected_classes.is_none();
+        let error_is_fn_and_fp =
+            kind == SourceKind::Labels && (scored_count > 1 || includes_any_class);
         let WeightedCount { row_count, weight } = counts[0].totals.counted;
         let scale = if weight.is_some() {
             (row_count as f64 / counts[0].totals.magnitude).clamp(1e-300, 1e300)
         } else {
             1.0
         };
-        let (mut models, mut multiplicities) = (Vec::new(), Vec::new());
+        let (mut models, mut multiplicities, mut row_weights) =
+            (Vec::new(), Vec::new(), Vec::new());
         for counts in counts {
             let model_indices = label::find_indices(&counts.labels, classes)
                 .map(|class| class.and_then(|class| scored_indices[class]));
-            let model;
-            (model, multiplicities) = UnitBuilder {
-                counts,
-                plan,
-                scored_indices: memory::collect(model_indices)?,
-                is_single_class,
-                scale,
+            let scored_indices = memory::collect(model_indices)?;
+            // All models have the same true rows.
+            if models.is_empty() {
+                row_weights = row_weights::estimate_row_weights(
+                    counts,
+                    grouping,
+                    scale,
+                    &scored_indices,
+                    scored_count.max(1),
+                )?;
             }
-            .build_units(grouping, class_count)?;
+            let model;
+            (model, multiplicities) =
+                UnitBuilder { counts, plan, scored_indices, is_single_class, scale }
+                    .build_units(grouping, class_count)?;
             models.push(model);
         }
         if models.iter().any(|model| model.offsets.len() != multiplicities.len() + 1) {
@@ -265,50 +270,6 @@ impl ResamplingUnits {
                 "pass several, or leave out cluster= to resample rows",
             ));
         }
-        let compute_size_stats = |model: &ModelUnits, coefficients: [f64; 2]| {
-            let size = |unit| {
-                model
-                    .compute_masses(unit, error_is_fn_and_fp)
-                    .iter()
-                    .zip(coefficients)
-                    .map(|(mass, coefficient)| mass * coefficient)
-                    .sum()
-            };
-            compute_weighted_mean_size(
-                (0..multiplicities.len()).map(size).zip(multiplicities.iter().copied()),
-            )
-        };
-        let (size, total) = compute_size_stats(&models[0], [1.0, 1.0]);
-        // A small sample of clusters may contain none with a high error rate, and under a
-        // samplewise average any row can be entirely incorrect. Both set a minimum unseen mass.
-        let min_unseen_mass = match grouping {
-            Grouping::Clusters => size * (2.0 * size / total).min(1.0),
-            _ if kind == SourceKind::Samplewise => size,
-            _ => 0.0,
-        };
-        for model in &mut models {
-            let estimate_unseen_mass =
-                |coefficients: [f64; 2]| match compute_size_stats(model, coefficients) {
-                    (0.0, _) if size > 0.0 => size,
-                    (0.0, _) => 1.0,
-                    (typical_mass, total_mass) if grouping == Grouping::Clusters => typical_mass
-                        .min(
-                            (model.compute_error_dispersion(&multiplicities, error_is_fn_and_fp)
-                                / total_mass)
-                                .max(1.0),
-                        )
-                        .max(min_unseen_mass),
-                    (typical_mass, _) => typical_mass.max(min_unseen_mass),
-                };
-            model.unseen_masses = if grouping == Grouping::Buckets {
-                [1.0; 2]
-            } else {
-                [[1.0, 0.0], [0.0, 1.0]].map(estimate_unseen_mass)
-            };
-        }
-        let has_unequal_sizes = grouping == Grouping::Clusters || weight.is_some();
-        let degrees_of_freedom =
-            (has_unequal_sizes && size > 0.0).then(|| (total / size - 1.0).max(1.0));
         let scoring = match kind {
             SourceKind::Samplewise => Scoring {
                 measures: Measures::All(Measure::F(Beta::RECALL)),
@@ -317,15 +278,32 @@ impl ResamplingUnits {
             },
             _ => plan.scoring.clone(),
         };
-        Self {
-            multiplicities,
-            models,
-            scoring,
-            class_count,
-            error_is_fn_and_fp,
-            degrees_of_freedom,
+        if is_single_class {
+            row_weights =
+                vec![row_weights.into_iter().fold(RowWeights::default(), RowWeights::max)];
         }
-        .compact_units(grouping, seed)
+        let mut degrees_of_freedom = None;
+        for model in &mut models {
+            let sizes = model.list_unit_sizes(&row_weights, error_is_fn_and_fp)?;
+            let sizes = UnitSizes { sizes: &sizes, multiplicities: &multiplicities };
+            model.rows_per_unit = sizes.estimate_rows_per_unit(grouping);
+            model.unseen_unit = UnseenUnit::choose(
+                &scoring,
+                &model.sum_class_stats(&multiplicities)?,
+                |class| unseen_unit::list_increments(row_weights[class], model.rows_per_unit),
+                error_is_fn_and_fp,
+            )?;
+            if grouping == Grouping::Clusters {
+                degrees_of_freedom = degrees_of_freedom.or(sizes.estimate_degrees_of_freedom());
+            }
+        }
+        Self { multiplicities, models, scoring, class_count, row_weights, degrees_of_freedom }
+            .compact_units(grouping, seed)
+    }
+
+    /// Returns whether the score is a mean over several classes, not one ratio of sums.
+    pub fn is_mean_over_classes(&self) -> bool {
+        self.class_count > 1
     }
 
     /// Reduces the number of units by deduplication or bucketing, preserving the distribution.

@@ -24,6 +24,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("columns", "options"), CASES.values(), ids=CASES)
 @pytest.mark.parametrize(
     ("weighted", "cluster_rows", "copies"),
@@ -65,20 +66,126 @@ def test_interval_matches_scipy_percentile_bootstrap_on_many_rows(
     )
     for result, low, high in zip(results, *expected.confidence_interval, strict=True):
         assert (result.low, result.high) == pytest.approx((low, high), abs=0.12 * (high - low))
-        assert result.high - result.low == pytest.approx(high - low, rel=0.15)
+        assert result.high - result.low == pytest.approx(high - low, rel=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name, candidate in POPULATIONS.items() if candidate.size < 10_000]
 )
 def test_interval_coverage_and_false_positive_rate_are_nominal(name):
     population = POPULATIONS[name]
-    covered, false_positives, width = simulate(
-        population, 300 if population.size < 2000 else 60, 199
+    # The standard errors are 0.7% for the coverage and 1.3% for the false-positive rate.
+    coverage, false_positives, width = simulate(population, 1000, 199, comparison_count=300)
+    assert coverage >= 0.92 and false_positives <= 0.1
+    assert width <= population.max_width
+
+
+def compute_clopper_pearson_bounds(success_count, trial_count, confidence=0.95):
+    return tuple(stats.binomtest(success_count, trial_count).proportion_ci(confidence))
+
+
+@pytest.mark.parametrize(
+    ("success_count", "trial_count"), [(1, 1), (3, 3), (0, 3), (2, 3), (9, 10), (60, 100)]
+)
+@pytest.mark.parametrize("confidence", [0.8, 0.95])
+def test_interval_of_a_proportion_matches_clopper_pearson(success_count, trial_count, confidence):
+    expected = np.array(compute_clopper_pearson_bounds(success_count, trial_count, confidence))
+    outcomes = [1] * success_count + [0] * (trial_count - success_count)
+    ones, negatives = [1] * trial_count, [0] * 20
+    columns, options = (
+        (ones + negatives, outcomes + negatives),
+        {"confidence": confidence, "seed": 0},
     )
-    # With this few runs, each rate has a sampling error of a few percentage points.
-    assert covered >= 0.88 and false_positives <= 0.1
-    assert width <= population.max_width or "5 clusters" in name
+    report = fbeta.count_by(*columns, ["a"] * len(columns[0])).report(np.inf, **options)
+    for bounds in [
+        fbeta.interval(*columns, np.inf, **options)[1:],
+        fbeta.interval(*columns, np.inf, sample_weight=ones + [100] * 20, **options)[1:],
+        fbeta.interval(*columns[::-1], 0, **options)[1:],
+        fbeta.interval(ones, outcomes, average="micro", **options)[1:],
+        fbeta.interval(
+            *np.c_[columns].T[..., None], np.inf, average="micro", multilabel=True, **options
+        )[1:],
+        (report["low"][0], report["high"][0]),
+    ]:
+        assert bounds == pytest.approx(tuple(expected), abs=0.02)
+    # F1 is a monotonic function of the proportion tp / (tp + fn + fp).
+    expected_f1 = tuple(2 * expected / (1 + expected))
+    assert fbeta.interval(*columns, **options)[1:] == pytest.approx(expected_f1, abs=0.02)
+
+
+def test_perfect_recall_in_three_clusters_matches_clopper_pearson():
+    truth = np.repeat([1] * 3 + [0] * 10, 4)
+    result = fbeta.interval(truth, truth, np.inf, cluster=np.arange(52) // 4, seed=0)
+    assert result[1:] == pytest.approx(compute_clopper_pearson_bounds(3, 3), abs=0.02)
+
+
+@pytest.mark.parametrize(("columns", "options"), CASES.values(), ids=CASES)
+@pytest.mark.parametrize("row_count", [20, 4000])
+@pytest.mark.parametrize("cluster_rows", [None, 4])
+def test_equal_weights_give_the_unweighted_bounds(columns, options, row_count, cluster_rows):
+    truth, pred = (np.concatenate([column] * 2)[:row_count] for column in columns)
+    cluster = cluster_rows and np.arange(row_count) // cluster_rows
+    options = options | {"cluster": cluster, "resamples": 49, "seed": 0}
+    for function, arguments in [
+        (fbeta.interval, (truth, pred)),
+        (fbeta.compare, (truth, pred, pred[::-1])),
+    ]:
+        expected = function(*arguments, **options)
+        for weight in (1, 0.1):
+            assert function(*arguments, sample_weight=[weight] * row_count, **options) == expected
+
+
+def test_slices_with_unit_weights_give_the_unweighted_bounds():
+    truth, pred, keys = [0, 1] * 10 + [2], [0, 1] * 9 + [1, 0, 2], np.arange(21) % 7
+    weighted, expected = (
+        fbeta.interval(
+            fbeta.count_by(truth, pred, keys, sample_weight=weights), average="macro", seed=0
+        )
+        for weights in ([1] * 21, None)
+    )
+    assert weighted == expected
+
+
+@pytest.mark.parametrize("row_count", [200, 5000])
+def test_unseen_false_positive_has_the_weight_of_a_negative_row(row_count):
+    truth = np.arange(row_count) % 2
+    result = fbeta.interval(truth, truth, 0, sample_weight=np.where(truth, 1, 100), seed=0)
+    unweighted_low, _ = compute_clopper_pearson_bounds(row_count // 2, row_count // 2)
+    expected = unweighted_low / (unweighted_low + 100 * (1 - unweighted_low))
+    assert result.low == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("weight", [0, np.inf, np.nan])
+def test_interval_rejects_equal_invalid_weights(weight):
+    with pytest.raises(ValueError, match="weight"):
+        fbeta.interval([0, 1], [0, 1], sample_weight=[weight] * 2)
+
+
+@pytest.mark.parametrize("fp_count", [5, 20, 20_000])
+def test_class_without_support_is_bounded_by_its_false_positives(fp_count):
+    cm = fbeta.ConfusionMatrix.from_numpy([[10**9, fp_count], [0, 0]])
+    _, class_high = compute_clopper_pearson_bounds(0, fp_count)
+    _, low, high = fbeta.interval(cm, 0, average="macro", seed=0)
+    assert low == pytest.approx(0.5, abs=0.01) and high - 0.5 == pytest.approx(
+        class_high / 2, rel=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"cluster": np.arange(30_000) // 10}, {"sample_weight": np.tile(WEIGHTS, 100)}]
+)
+def test_frequently_predicted_class_without_support_does_not_widen_intervals(options):
+    random, truth = np.random.default_rng(0), np.arange(30_000) % 3
+    a, b = (np.where(random.random(len(truth)) < rate, 3, truth) for rate in (0.1, 0.4))
+    options = options | {"average": "macro", "resamples": 299, "seed": 0}
+    # Each true class has precision 1 and recall `1 - rate`, and the fourth class scores 0.
+    expected_a, expected_b = (0.75 * 2 * (1 - rate) / (2 - rate) for rate in (0.1, 0.4))
+    for result, expected in [
+        (fbeta.interval(truth, a, **options), expected_a),
+        (fbeta.compare(truth, a, b, **options), expected_b - expected_a),
+    ]:
+        assert (result.low, result.high) == pytest.approx((expected, expected), abs=0.012)
 
 
 def test_interval_handles_perfect_and_tiny_samples():
@@ -87,6 +194,14 @@ def test_interval_handles_perfect_and_tiny_samples():
     assert fbeta.compare([1], [0], [1]).p_value == 1
     with pytest.raises(ValueError, match="one cluster"):
         fbeta.interval(*MULTICLASS_COLUMNS, average="macro", cluster=[7] * 300)
+
+
+@pytest.mark.parametrize("average", ["micro", "macro", "weighted"])
+def test_intervals_are_wide_if_no_scored_class_has_support(average):
+    truth, options = [2] * 10, {"average": average, "labels": [0, 1], "seed": 0}
+    assert fbeta.interval(truth, truth, **options) == (0, 0, 1)
+    result = fbeta.compare(truth, truth, truth, **options)
+    assert result.low <= -0.5 and result.high >= 0.5
 
 
 def test_p_value_matches_sign_test():
@@ -215,6 +330,7 @@ def test_compare_contains_zero_if_one_row_predicts_a_new_class():
         assert result.low < 0 < result.high and result.p_value == 1
 
 
+@pytest.mark.slow
 def test_compare_rarely_separates_equal_models_with_rare_classes():
     random, options = np.random.default_rng(0), {"average": "macro", "resamples": 299, "seed": 0}
     rare = POPULATIONS["macro, a class with 0.1% of the truth and 1% of the errors"]

@@ -76,6 +76,35 @@ def make_cluster_sampler(class_count, cluster_rows, accuracy_beta_parameters):
     return draw
 
 
+def make_confusion_sampler(prior, recalls, class_weights=None, cluster_rows=None):
+    """Each class has its own recall and row weight. An error is uniform over the other classes."""
+
+    def draw(random, size):
+        truth = random.choice(len(prior), size, p=np.divide(prior, np.sum(prior)))
+
+        def predict():
+            errors = (truth + random.integers(1, len(prior), size)) % len(prior)
+            return np.where(random.random(size) < np.take(recalls, truth), truth, errors)
+
+        options = {"sample_weight": np.take(class_weights, truth)} if class_weights else {}
+        if cluster_rows:
+            options["cluster"] = np.arange(size) // cluster_rows
+        return truth, predict, options
+
+    return draw
+
+
+def make_weighted_multilabel_sampler(prevalence, recall, empty_row_weight):
+    """Rows without a true label have the weight `empty_row_weight`, and the others 1."""
+
+    def draw(random, size):
+        truth, predict, options = make_multilabel_sampler(3, prevalence, recall)(random, size)
+        weights = np.where(truth.any(axis=1), 1, empty_row_weight)
+        return truth, predict, options | {"sample_weight": weights}
+
+    return draw
+
+
 def make_multilabel_sampler(label_count, prevalence, recall):
     def draw(random, size):
         truth = random.random((size, label_count)) < prevalence
@@ -186,17 +215,61 @@ RARE_CLASS_POPULATIONS = {
         make_multilabel_sampler(50, ZIPF[:50] / 3, 0.8), 100, MACRO
     ),
 }
+RARE_POSITIVES = [99, 1], [0.99, 0.7], [1, 99]
+HEAVY_NEGATIVES = [1, 1], [0.997, 0.9], [100, 1]
+ONE_RARE_CLASS = [25, 25, 25, 25, 1], [0.95] * 4 + [0.6], [1, 1, 1, 1, 25]
+RECALL = {"beta": np.inf}
+POPULATIONS |= {
+    name: Population(make_confusion_sampler(*parameters), size, options, max_width=3)
+    for name, parameters, size, options in [
+        ("recall, about 3 positives", ([19, 1], [0.9, 0.8]), 60, RECALL),
+        ("macro recall, 1 of 5 classes has about 4 rows", ONE_RARE_CLASS[:2], 400, MACRO | RECALL),
+        ("balanced weights, binary, about 5 positives", RARE_POSITIVES, 500, {}),
+        (
+            "balanced weights, binary, 5 positives in 5,000 rows",
+            ([999, 1], [0.99, 0.7], [1, 999]),
+            5000,
+            {},
+        ),
+        ("balanced weights, binary, 100 clusters of 5 rows", (*RARE_POSITIVES, 5), 500, {}),
+        ("balanced weights, macro, 1 of 5 classes is rare", ONE_RARE_CLASS, 400, MACRO),
+        ("balanced weights, micro, 1 of 5 classes is rare", ONE_RARE_CLASS, 400, MICRO),
+        (
+            "balanced weights, weighted, 1 of 5 classes is rare",
+            ONE_RARE_CLASS,
+            400,
+            {"average": "weighted"},
+        ),
+        ("negatives weighted 100, binary", HEAVY_NEGATIVES, 400, {}),
+        ("negatives weighted 100, precision", HEAVY_NEGATIVES, 400, {"beta": 0}),
+        ("negatives weighted 100, macro", HEAVY_NEGATIVES, 400, MACRO),
+        ("negatives weighted 100, 5,000 rows", ([1, 1], [0.9997, 0.9], [100, 1]), 5000, {}),
+        ("negatives weighted 100, 80 clusters of 5 rows", (*HEAVY_NEGATIVES, 5), 400, {}),
+    ]
+}
+POPULATIONS |= {
+    "multilabel micro, empty rows weighted 100": Population(
+        make_weighted_multilabel_sampler(0.3, 0.97, 100), 100, MICRO
+    ),
+    "macro, a class that is predicted about 250 times and never true": Population(
+        make_prior_sampler([1] * 3, error_prior=[1] * 4), 5000, MACRO
+    ),
+    "macro, a class that is predicted about 25 times and true about once": Population(
+        make_prior_sampler([166, 166, 166, 1], error_prior=[1] * 4), 500, MACRO
+    ),
+}
 POPULATIONS |= {
     name: population._replace(max_width=10) for name, population in RARE_CLASS_POPULATIONS.items()
 }
 
 
-def simulate(population, runs, resamples):
+def simulate(population, runs, resamples, comparison_count=None):
     """Return (coverage, false-positive rate, relative width) over `runs` samples.
 
     Coverage is the fraction of intervals that contain the true score. The false-positive rate is
-    the fraction of p-values below 0.05 between equal models. The relative width is the mean
-    interval width divided by the width of the central 95% of the scores.
+    the fraction of p-values below 0.05 between equal models, in the first `comparison_count`
+    samples or in all. The relative width is the mean interval width divided by the width of the
+    central 95% of the scores.
     """
     random = np.random.default_rng(0)
 
@@ -221,11 +294,13 @@ def simulate(population, runs, resamples):
     for seed in range(runs):
         truth, predict, extra_options = population.draw(random, population.size)
         options = {**extra_options, **population.options, "seed": seed, "resamples": resamples}
-        intervals.append(fbeta.interval(truth, baseline := predict(), **options))
+        baseline, candidate = predict(), predict()
+        intervals.append(fbeta.interval(truth, baseline, **options))
         true_scores.append(samplewise_score or compute_true_score(truth, baseline))
-        difference, low, high, p_value = fbeta.compare(truth, baseline, predict(), **options)
-        assert low <= difference <= high
-        p_values.append(p_value)
+        if comparison_count is None or seed < comparison_count:
+            difference, low, high, p_value = fbeta.compare(truth, baseline, candidate, **options)
+            assert low <= difference <= high
+            p_values.append(p_value)
     score, low, high = np.transpose(intervals)
     assert (low <= score).all() and (score <= high).all()
     spread = np.subtract(*np.quantile(score, [0.975, 0.025]))
