@@ -18,6 +18,9 @@ class Population(NamedTuple):
 
 
 def make_label_sampler(prior, accuracy, weights=None, balanced=False):
+    """`accuracy` is one probability, or one for each class."""
+    recalls = np.broadcast_to(accuracy, len(prior))
+
     def draw(random, size):
         probabilities = np.divide(prior, np.sum(prior))
         truth = (
@@ -28,7 +31,7 @@ def make_label_sampler(prior, accuracy, weights=None, balanced=False):
 
         def predict():
             errors = (truth + random.integers(1, len(prior), size)) % len(prior)
-            return np.where(random.random(size) < accuracy, truth, errors)
+            return np.where(random.random(size) < recalls[truth], truth, errors)
 
         return truth, predict, {"sample_weight": weights(random, size)} if weights else {}
 
@@ -80,12 +83,7 @@ def make_confusion_sampler(prior, recalls, class_weights=None, cluster_rows=None
     """Each class has its own recall and row weight. An error is uniform over the other classes."""
 
     def draw(random, size):
-        truth = random.choice(len(prior), size, p=np.divide(prior, np.sum(prior)))
-
-        def predict():
-            errors = (truth + random.integers(1, len(prior), size)) % len(prior)
-            return np.where(random.random(size) < np.take(recalls, truth), truth, errors)
-
+        truth, predict, _ = make_label_sampler(prior, recalls)(random, size)
         options = {"sample_weight": np.take(class_weights, truth)} if class_weights else {}
         if cluster_rows:
             options["cluster"] = np.arange(size) // cluster_rows
