@@ -37,6 +37,11 @@ impl InterruptScope {
         Self { callback: None, ..CURRENT.with_borrow(Clone::clone).unwrap_or_default() }
     }
 
+    /// Makes `check_interrupt` fail on every thread that has a clone of this scope.
+    pub fn interrupt(&self) {
+        self.is_interrupted.store(true, Relaxed);
+    }
+
     /// Runs `task` with this scope installed on the current thread.
     pub fn run<T>(self, task: impl FnOnce() -> T) -> T {
         let outer_scope = CURRENT.replace(Some(self));

@@ -251,6 +251,45 @@ impl Keys {
         &self.labels[group * self.width..][..self.width]
     }
 
+    /// Returns the index of each key of `subset`, or `None` unless all are keys of `self`.
+    fn try_find_subset(&self, subset: &Self) -> Result<Option<Vec<u32>>> {
+        let (mut indices, mut next_index) = (memory::allocate_with_capacity(subset.count())?, 0);
+        for key in subset.labels.chunks(self.width.max(1)) {
+            let Some(index) = self.find_from(next_index, key) else { return Ok(None) };
+            indices.push(index as u32);
+            next_index = index + 1;
+        }
+        Ok(Some(indices))
+    }
+
+    /// Finds `key` at or after the index `start`, by exponential search.
+    fn find_from(&self, mut start: usize, key: &[Label]) -> Option<usize> {
+        let (mut step, count) = (1, self.count());
+        while start < count {
+            let probe = (start + step - 1).min(count - 1);
+            match self.get(probe).cmp(key) {
+                Ordering::Equal => return Some(probe),
+                Ordering::Less => (start, step) = (probe + 1, 2 * step),
+                Ordering::Greater if probe == start => break,
+                Ordering::Greater => step = 1,
+            }
+        }
+        None
+    }
+
+    /// Returns the index of each key of `subset`, all of which are keys of `self`.
+    pub fn find_subset(&self, subset: &Self) -> Result<Vec<u32>> {
+        Ok(self.try_find_subset(subset)?.expect("the keys are a subset"))
+    }
+
+    /// Returns the union of the keys, without copying `self` if `other` has no new key.
+    pub fn union_if_new(self, other: &Self) -> Result<Self> {
+        match self.try_find_subset(other)? {
+            Some(_) => Ok(self),
+            None => Ok(self.union(other)?.0),
+        }
+    }
+
     /// Returns the union of the keys, and the index in it of each group of `self` and of `other`.
     pub fn union(&self, other: &Self) -> Result<(Self, [Vec<u32>; 2])> {
         let width = self.width.max(other.width);

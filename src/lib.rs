@@ -14,6 +14,8 @@ pub mod sum;
 pub mod label;
 pub mod threads;
 
+pub mod pipeline;
+
 pub mod kernel;
 
 pub mod column;

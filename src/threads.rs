@@ -166,8 +166,7 @@ impl Threads {
                         .run(|| schedule.run(create_worker, |result| drop(sender.send(result))));
                 };
                 // If a thread cannot be spawned, the running threads process its shards.
-                let spawn = |_| thread::Builder::new().spawn_scoped(scope, thread_main).ok();
-                match memory::check_free_memory(MIN_FREE_BYTES_PER_THREAD).ok().and_then(spawn) {
+                match spawn_if_memory_allows(scope, thread_main) {
                     Some(handle) => handles.push(handle),
                     None => break,
                 }
@@ -190,6 +189,14 @@ impl Threads {
         });
         results
     }
+}
+
+pub(crate) fn spawn_if_memory_allows<'scope>(
+    scope: &'scope thread::Scope<'scope, '_>,
+    thread_main: impl FnOnce() + Send + 'scope,
+) -> Option<thread::ScopedJoinHandle<'scope, ()>> {
+    memory::check_free_memory(MIN_FREE_BYTES_PER_THREAD).ok()?;
+    thread::Builder::new().spawn_scoped(scope, thread_main).ok()
 }
 
 /// A shard's output, or its error together with the first row of the failed work item.

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._counts.counting import build_count_task
 from ._counts.dask_partitions import count_delayed
 from ._counts.task import CountTask
 from ._inputs.rows import make_label_policy, make_weight_column
@@ -53,5 +52,5 @@ def count(
     """
     task = CountTask(make_label_policy(ignore, missing), labels, multilabel, threads)
     return count_delayed(
-        *build_count_task(task, y_true, y_pred, make_weight_column(sample_weight, frequency))
+        *task.with_arguments(y_true, y_pred, make_weight_column(sample_weight, frequency))
     )

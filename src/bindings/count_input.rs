@@ -13,7 +13,7 @@ use super::options::PyLabelPolicy;
 use super::request::LabelMapping;
 use super::{column, input, labels};
 use crate::count::Job;
-use crate::count::matrix::MatrixOptions;
+use crate::count::matrix::{LabelBatch, MatrixOptions};
 use crate::error::{Argument, Result};
 use crate::metric::bootstrap_sample::BootstrapSample;
 use crate::source::samplewise::SamplewiseSource;
@@ -25,10 +25,10 @@ pub struct PyCountInput {
     /// One job per model.
     jobs: Vec<Job>,
     options: MatrixOptions,
-    threads: ThreadsOption,
+    pub threads: ThreadsOption,
     /// The number of stream rows before this batch, for the row index in error messages. `None` if
     /// the caller cannot identify a row by its index.
-    rows_before: Option<usize>,
+    pub rows_before: Option<usize>,
 }
 
 #[pymethods]
@@ -177,11 +177,8 @@ impl PyCountInput {
         labels: Option<&Bound<PyAny>>,
         keep_cells: bool,
     ) -> PyResult<PyMatrix> {
-        let labels = LabelMapping::from_column_names(&self.options.names)
-            .parse_labels(labels)?
-            .map(Arc::from);
-        let counts = self.run_jobs(py, |threads| self.jobs[0].count(keep_cells, threads))?;
-        Ok(PyMatrix::new(counts, MatrixOptions { labels, ..self.options.clone() })?)
+        let LabelBatch { job, options } = self.to_batch(labels)?;
+        Ok(PyMatrix::new(self.run_jobs(py, |threads| job.count(keep_cells, threads))?, options)?)
     }
 
     /// Returns a bootstrap sample whose resampling units are the rows, or the clusters if the input
@@ -194,6 +191,13 @@ impl PyCountInput {
 }
 
 impl PyCountInput {
+    /// Returns these rows, with the fixed `labels` among their options.
+    pub fn to_batch(&self, labels: Option<&Bound<PyAny>>) -> PyResult<LabelBatch> {
+        let labels = LabelMapping::from_column_names(&self.options.names).parse_labels(labels)?;
+        let options = MatrixOptions { labels: labels.map(Arc::from), ..self.options.clone() };
+        Ok(LabelBatch { job: self.jobs[0].clone(), options })
+    }
+
     fn map_jobs(&self, transform: impl Fn(&Job) -> Result<Job>) -> PyResult<Self> {
         Ok(Self {
             jobs: self.jobs.iter().map(transform).collect::<Result<_>>()?,

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBool;
 
 use super::errors::{make_type_error, make_value_error};
+use crate::column::Column;
 use crate::count::Job;
 use crate::error::Result;
 use crate::interrupt::InterruptScope;
@@ -77,6 +78,18 @@ pub fn run_single_threaded<T: Send>(
     task: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     ThreadsOption(Some(1)).run(py, step_count, |_| task())
+}
+
+/// Runs a `task` that reads `columns`, with the GIL only if they contain Python objects.
+pub fn run_on_columns<T: Send>(
+    py: Python,
+    columns: &[Column],
+    task: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    match columns.iter().any(Column::contains_objects) {
+        true => run_with_gil(task),
+        false => run_single_threaded(py, columns.iter().map(|column| 8 * column.len).sum(), task),
+    }
 }
 
 /// Runs a `task` that needs the GIL. Each interrupt check releases the GIL briefly, so that other

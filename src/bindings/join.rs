@@ -6,27 +6,15 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::errors::make_value_error;
-use super::execution::{ThreadsOption, run_single_threaded, run_with_gil};
+use super::execution::{ThreadsOption, run_on_columns, run_single_threaded};
 use super::input::{PyColumn, extract_column};
 use super::labels;
 use crate::column::Column;
-use crate::error::{Argument, Result};
+use crate::error::Argument;
 use crate::join::{self, IdBatch, Join, NO_ROW, PackedColumn};
 use crate::memory;
 
 type RowArray<'py> = Bound<'py, PyArray1<u32>>;
-
-/// Runs a `task` that reads `columns`, with the GIL only if they contain Python objects.
-fn read_columns<T: Send>(
-    py: Python,
-    columns: &[Column],
-    task: impl FnOnce() -> Result<T> + Send,
-) -> Result<T> {
-    match columns.iter().any(Column::contains_objects) {
-        true => run_with_gil(task),
-        false => run_single_threaded(py, columns.iter().map(|column| 8 * column.len).sum(), task),
-    }
-}
 
 /// The ids of one batch or, after `join_ids`, of all rows of all tables.
 #[pyclass(frozen, name = "Ids", module = "fbeta._core")]
@@ -41,7 +29,7 @@ impl PyIds {
         let key_types: Vec<_> = columns.iter().map(get_key_type).collect();
         let columns = columns.iter().map(|column| extract_column(column, Argument::On));
         let columns = columns.collect::<PyResult<Vec<_>>>()?;
-        let ids = read_columns(py, &columns, || IdBatch::from_columns(&columns, &key_types));
+        let ids = run_on_columns(py, &columns, || IdBatch::from_columns(&columns, &key_types));
         Ok(Self(Mutex::new(ids.map_err(|error| error.offset_row(rows_before))?)))
     }
 
@@ -88,22 +76,6 @@ pub fn join_ids<'py>(
     ))
 }
 
-/// Returns the code of each of `values`, and the label of each code. A missing value is `None`.
-#[pyfunction]
-pub fn encode_labels<'py>(
-    values: &Bound<'py, PyAny>,
-    name: Argument,
-) -> PyResult<(RowArray<'py>, Vec<Bound<'py, PyAny>>)> {
-    let (py, columns) = (values.py(), [extract_column(values, name)?]);
-    if columns[0].is_ragged() || columns[0].row_count() != columns[0].len {
-        let problem = format!("{name} has a list in each row");
-        return Err(make_value_error(problem, "name a column that has one key for each row"));
-    }
-    let (codes, labels) = read_columns(py, &columns, || join::encode_labels(&columns[0]))?;
-    let labels = labels.iter().map(|label| labels::to_object(py, label));
-    Ok((codes.into_pyarray(py), labels.collect::<PyResult<_>>()?))
-}
-
 #[pyclass(frozen, name = "PackedColumn", module = "fbeta._core")]
 pub struct PyPackedColumn(PackedColumn);
 
@@ -136,7 +108,7 @@ impl PyPackedColumn {
             }
         }
         let columns = [Column::concatenate(batches)?.with_name(name)];
-        Ok(Self(read_columns(py, &columns, || PackedColumn::new(&columns[0], has_labels))?))
+        Ok(Self(run_on_columns(py, &columns, || PackedColumn::new(&columns[0], has_labels))?))
     }
 
     fn __len__(&self) -> usize {

@@ -66,3 +66,12 @@ pub fn parse_keys(columns: &[Bound<PyAny>]) -> PyResult<Keys> {
     )?;
     Ok(Keys { labels, width })
 }
+
+/// Same as `parse_keys`, for columns that have a new key for each of `groups`.
+pub fn parse_new_keys(columns: &[Bound<PyAny>], groups: &Keys) -> PyResult<Keys> {
+    let keys = parse_keys(columns)?;
+    match keys.width == 0 || keys.count() == groups.count() {
+        true => Ok(keys),
+        false => Err(serialization::make_invalid_counts_error().into()),
+    }
+}

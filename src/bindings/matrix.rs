@@ -5,23 +5,28 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use super::batch::PyBatch;
 use super::bootstrap::PySample;
 use super::class_sums::PyClassSums;
+use super::count_input::PyCountInput;
 use super::dense_matrix::build_dense_matrix;
 use super::execution::{ThreadsOption, run_single_threaded};
 use super::options::PyLabelPolicy;
 use super::request::{LabelMapping, ScoreOptions};
-use super::{keys, labels};
-use crate::count::matrix::{Matrix, MatrixOptions};
+use super::shared_counts::SharedCounts;
+use super::{input, keys, labels};
+use crate::column::RowShape;
+use crate::count::matrix::{LabelBatch, Matrix, MatrixOptions};
 use crate::count::serialization::{self, SerializedCounts};
-use crate::count::shared_matrix::SharedMatrix;
-use crate::count::{Counts, Merge, WeightedCount};
-use crate::error::Result;
+use crate::count::{Counts, Job, Merge, WeightedCount};
+use crate::error::{Argument, Result};
 use crate::label;
 use crate::memory;
 use crate::metric::bootstrap_sample::BootstrapSample;
+use crate::metric::group_intervals::compute_group_intervals;
+use crate::metric::interval::BootstrapOptions;
 use crate::metric::slices;
-use crate::source::SourceKind;
+use crate::source::{LabelSource, SourceKind};
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -38,7 +43,7 @@ pub struct MatrixEntries {
 type UndefinedGroups<'py> = Vec<(usize, Bound<'py, PyAny>)>;
 
 #[pyclass(frozen, name = "Matrix", module = "fbeta._core")]
-pub struct PyMatrix(SharedMatrix);
+pub struct PyMatrix(Arc<SharedCounts<Matrix>>);
 
 #[pymethods]
 impl PyMatrix {
@@ -71,7 +76,7 @@ impl PyMatrix {
 
     #[getter]
     fn multilabel(&self) -> bool {
-        self.get().is_multilabel()
+        self.get_drained().is_multilabel()
     }
 
     #[getter]
@@ -85,13 +90,13 @@ impl PyMatrix {
     }
 
     #[getter]
-    fn row_count(&self) -> u64 {
-        self.get().counts.totals.counted.row_count
+    fn row_count(&self, py: Python) -> Result<u64> {
+        Ok(self.0.get(py)?.counts.totals.counted.row_count)
     }
 
     #[getter]
-    fn dropped_count(&self) -> u64 {
-        self.get().counts.totals.dropped_count
+    fn dropped_count(&self, py: Python) -> Result<u64> {
+        Ok(self.0.get(py)?.counts.totals.dropped_count)
     }
 
     /// The fixed labels, or else all classes.
@@ -103,52 +108,98 @@ impl PyMatrix {
 
     #[getter]
     fn fixed_labels<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        self.get().options.labels.as_ref().map(|labels| labels::to_array(py, labels)).transpose()
+        self.get_drained()
+            .options
+            .labels
+            .as_ref()
+            .map(|labels| labels::to_array(py, labels))
+            .transpose()
     }
 
     #[getter]
     fn names<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        self.get().options.names.as_ref().map(|names| labels::to_array(py, names)).transpose()
+        self.get_drained()
+            .options
+            .names
+            .as_ref()
+            .map(|names| labels::to_array(py, names))
+            .transpose()
     }
 
     #[getter]
     fn policy(&self) -> PyLabelPolicy {
-        PyLabelPolicy(self.get().options.policy.clone())
+        PyLabelPolicy(self.get_drained().options.policy.clone())
     }
 
     /// Whether a 2-D batch is a mask.
     #[getter]
     fn masks(&self) -> bool {
-        self.get().options.masks
+        self.get_drained().options.masks
     }
 
-    /// The number of cells and labels, to which the cost of a merge is proportional.
-    #[getter]
-    fn merge_cost(&self) -> usize {
-        self.get().counts.estimate_merge_cost()
+    fn copy(&self, py: Python) -> Result<Self> {
+        Ok(Self(SharedCounts::new(self.0.get(py)?)))
     }
 
-    fn copy(&self) -> Self {
-        Self(SharedMatrix::new(self.get()))
+    /// Returns the rows of `input` as a batch for these counts. `labels` become the fixed labels.
+    #[pyo3(signature = (input, labels=None))]
+    fn bind_batch(&self, input: &PyCountInput, labels: Option<&Bound<PyAny>>) -> PyResult<PyBatch> {
+        Ok(PyBatch::new(&self.0, input.to_batch(labels)?, input.threads, input.rows_before))
+    }
+
+    /// Same as `Batch.try_add`, for 1-D arrays of unweighted labels and of key codes. It skips the
+    /// alignment of arguments, which takes longer than counting a few hundred rows.
+    #[pyo3(signature = (y_true, y_pred, keys=None))]
+    fn try_add_arrays(
+        &self,
+        y_true: &Bound<PyAny>,
+        y_pred: &Bound<PyAny>,
+        keys: Option<&Bound<PyAny>>,
+    ) -> Result<bool> {
+        let extract = |values, name| {
+            let column = input::extract_column(values, name).ok()?;
+            (matches!(column.row_shape, RowShape::Flat) && !column.contains_objects())
+                .then_some(column)
+        };
+        let make_batch = || {
+            let policy = self.get_drained().options.policy.clone();
+            let (truth, pred) =
+                (extract(y_true, Argument::YTrue)?, extract(y_pred, Argument::YPred)?);
+            let source = LabelSource::new(truth, pred, None, policy.clone()).ok()?;
+            let mut job = Job::new(Arc::new(source), None).ok()?;
+            if let Some(keys) = keys {
+                job = job.with_keys(vec![extract(keys, Argument::By)?]).ok()?;
+            }
+            Some(LabelBatch { job, options: MatrixOptions { policy, ..MatrixOptions::default() } })
+        };
+        make_batch().map_or(Ok(false), |batch| self.0.try_add(y_true.py(), &batch))
+    }
+
+    /// Completes the batches of `Batch.add_streaming`.
+    fn finish_streaming(&self, py: Python, threads: ThreadsOption) -> Result<()> {
+        threads.run(py, usize::MAX, |threads| self.0.finish_streaming(threads))
     }
 
     /// Returns an error if the counts are empty and so cannot be scored. With `allow_dropped`,
     /// counts whose rows were all dropped are accepted.
-    fn validate_not_empty(&self, allow_dropped: bool) -> Result<()> {
-        self.get().counts.totals.validate_not_empty(allow_dropped)
+    fn validate_not_empty(&self, py: Python, allow_dropped: bool) -> Result<()> {
+        self.0.get(py)?.counts.totals.validate_not_empty(allow_dropped)
     }
 
     /// Merges the counts and options of `other` into `self`. On an error, `self` is unchanged.
     fn merge_from(&self, py: Python, other: &Self) -> Result<()> {
-        let other = other.get();
-        run_single_threaded(py, other.counts.estimate_merge_cost(), || self.0.merge_from(&other))
+        self.0.merge_from(py, &*other.0.get(py)?)
     }
 
     /// Returns the sums of all classes, or, if `selected`, only those of the fixed labels.
     fn compute_class_sums(&self, py: Python, selected: bool) -> Result<PyClassSums> {
-        let (counts, options) = (self.compact_counts(py)?, &self.get().options);
+        let (counts, pending_sums) = self.0.read_without_drain(py)?;
+        let options = &self.get_drained().options;
         let mut sums =
             run_single_threaded(py, counts.estimate_merge_cost(), || counts.compute_class_sums())?;
+        if let Some(pending_sums) = pending_sums {
+            sums = sums.merge(&pending_sums)?;
+        }
         if let Some(labels) = options.labels.as_deref().filter(|_| selected) {
             sums = sums.select(memory::copy_slice(labels)?)?;
         }
@@ -164,7 +215,7 @@ impl PyMatrix {
         labels: Option<&Bound<'py, PyAny>>,
         has_other_column: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (counts, matrix) = (self.compact_counts(py)?, self.get());
+        let (counts, matrix) = (self.compact_counts(py)?, self.get_drained());
         let parsed_labels =
             labels.map(|labels| labels::parse_labels(labels, "labels")).transpose()?;
         let requested_labels = parsed_labels.as_deref().or(matrix.options.labels.as_deref());
@@ -250,7 +301,7 @@ impl PyMatrix {
     fn to_sample(&self, py: Python) -> Result<PySample> {
         Ok(PySample {
             sample: BootstrapSample::from_counts(self.compact_counts(py)?)?,
-            options: self.get().options.clone(),
+            options: self.get_drained().options.clone(),
         })
     }
 
@@ -272,18 +323,16 @@ impl PyMatrix {
     /// Returns the counts with the group keys replaced by `keys`, which has one column per key
     /// component and one row per group. If `keys` is empty, the result is ungrouped.
     fn regroup(&self, py: Python, keys: Vec<Bound<PyAny>>) -> PyResult<Self> {
-        let (counts, keys) = (self.compact_counts(py)?, keys::parse_keys(&keys)?);
-        if keys.width > 0 && keys.count() != counts.groups.count() {
-            return Err(serialization::make_invalid_counts_error().into());
-        }
+        let counts = self.compact_counts(py)?;
+        let keys = keys::parse_new_keys(&keys, &counts.groups)?;
         Ok(Self::new(
             run_single_threaded(py, counts.estimate_merge_cost(), || counts.regroup(keys))?,
-            self.get().options.clone(),
+            self.get_drained().options.clone(),
         )?)
     }
 
     fn select_group(&self, py: Python, index: usize) -> Result<Self> {
-        Self::new(self.compact_counts(py)?.select_group(index)?, self.get().options.clone())
+        Self::new(self.compact_counts(py)?.select_group(index)?, self.get_drained().options.clone())
     }
 
     /// Returns the row count of each group.
@@ -295,6 +344,27 @@ impl PyMatrix {
         Ok(PyArray1::from_vec(py, memory::collect(row_counts)?))
     }
 
+    /// Returns the lower and the upper bound of the interval around each of `scores`, which has one
+    /// element per group. They are NaN where the score is.
+    fn compute_group_intervals<'py>(
+        &self,
+        py: Python<'py>,
+        score_options: ScoreOptions<'py>,
+        scores: Vec<f64>,
+        bootstrap_options: BootstrapOptions,
+        threads: ThreadsOption,
+    ) -> PyResult<Array<'py, f64>> {
+        let (counts, matrix) = (self.compact_counts(py)?, self.get_drained());
+        let mut label_mapping = LabelMapping::from_column_names(&matrix.options.names);
+        let request = score_options.to_request(&counts.labels, &mut label_mapping)?;
+        let context =
+            label_mapping.make_context(counts.kind, &counts.labels, &matrix.options.policy);
+        let bounds = threads.run(py, usize::MAX, |threads| {
+            compute_group_intervals(&counts, &request, context, &scores, bootstrap_options, threads)
+        })?;
+        Ok(PyArray1::from_vec(py, bounds.into_flattened()))
+    }
+
     /// Returns a flat array of each group's score, or of its per-class scores if `by_class`, and
     /// the groups whose score is undefined.
     fn score_groups<'py>(
@@ -304,7 +374,7 @@ impl PyMatrix {
         by_class: bool,
         threads: ThreadsOption,
     ) -> PyResult<(Array<'py, f64>, UndefinedGroups<'py>)> {
-        let (counts, matrix) = (self.compact_counts(py)?, self.get());
+        let (counts, matrix) = (self.compact_counts(py)?, self.get_drained());
         let mut label_mapping = LabelMapping::from_column_names(&matrix.options.names);
         let request = score_options.to_request(&counts.labels, &mut label_mapping)?;
         let context =
@@ -322,18 +392,15 @@ impl PyMatrix {
 
 impl PyMatrix {
     pub fn new(counts: Counts, options: MatrixOptions) -> Result<Self> {
-        Ok(Self(SharedMatrix::new(Arc::new(Matrix::new(counts, options)?))))
+        Ok(Self(SharedCounts::new(Arc::new(Matrix::new(counts, options)?))))
     }
 
-    fn get(&self) -> Arc<Matrix> {
-        self.0.get()
+    /// Returns a state that has the current options and kind, but may lack the latest batches.
+    fn get_drained(&self) -> Arc<Matrix> {
+        self.0.get_drained()
     }
 
     pub fn compact_counts(&self, py: Python) -> Result<Arc<Counts>> {
-        let counts = &self.get().counts;
-        match counts.tiers() {
-            [tier] => Ok(tier.clone()),
-            _ => run_single_threaded(py, counts.estimate_merge_cost(), || self.0.compact_counts()),
-        }
+        self.0.compact_counts(py)
     }
 }

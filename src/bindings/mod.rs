@@ -2,6 +2,7 @@
 //! to Python objects, and stores the labels of online metrics.
 
 mod arrow;
+mod batch;
 mod bootstrap;
 mod class_sums;
 mod column;
@@ -10,6 +11,8 @@ mod dense_matrix;
 mod enums;
 mod errors;
 mod execution;
+mod group_index;
+mod grouped_scores;
 mod input;
 mod join;
 mod keys;
@@ -21,7 +24,10 @@ mod online;
 mod options;
 mod request;
 mod scan;
-mod scores;
+mod scan_driver;
+mod score_counts;
+mod score_input;
+mod shared_counts;
 mod strategy_overrides;
 mod wrappers;
 
@@ -34,19 +40,19 @@ mod _core {
 
     #[pymodule_export]
     use super::{
-        arrow::PyBatchStream, bootstrap::PySample, class_sums::PyClassSums,
+        arrow::PyBatchStream, batch::PyBatch, bootstrap::PySample, class_sums::PyClassSums,
         column::find_first_label, column::get_dtype_code, count_input::PyCountInput,
         enums::PyMeasure, enums::PyMultilabelMode, execution::resolve_thread_count,
-        input::PyColumn, join::PyIds, join::PyPackedColumn, join::encode_labels, join::join_ids,
-        labels::is_missing, labels::parse_label_array, matrix::MatrixEntries, matrix::PyMatrix,
-        online::OnlineMatrix, online::OnlineMetric, online::normalize_missing_label,
-        options::PyLabelPolicy, options::validate_beta, scan::PyScan, scan::PyWorkItem,
-        scan::parse_identifier, scores::PyCounterPool, scores::PyScoreCounts, scores::PyScoreInput,
-        scores::find_positive_indicator, strategy_overrides::force_paths,
-        strategy_overrides::take_recorded_paths, wrappers::lower_threshold,
-        wrappers::make_argmax_column, wrappers::make_at_least_column, wrappers::make_top_k_column,
-        wrappers::select_sparse_top_k, wrappers::split_strings, wrappers::stack_columns,
-        wrappers::wrap_label_sets, wrappers::wrap_spans,
+        group_index::PyGroupIndex, grouped_scores::PyGroupedScoreCounts, input::PyColumn,
+        join::PyIds, join::PyPackedColumn, join::join_ids, labels::is_missing,
+        labels::parse_label_array, matrix::MatrixEntries, matrix::PyMatrix, online::OnlineMatrix,
+        online::OnlineMetric, online::normalize_missing_label, options::PyLabelPolicy,
+        options::validate_beta, scan::PyScan, scan::parse_identifier, score_counts::PyScoreCounts,
+        score_input::PyScoreInput, score_input::find_positive_indicator,
+        strategy_overrides::force_paths, strategy_overrides::take_recorded_paths,
+        wrappers::lower_threshold, wrappers::make_argmax_column, wrappers::make_at_least_column,
+        wrappers::make_top_k_column, wrappers::select_sparse_top_k, wrappers::split_strings,
+        wrappers::stack_columns, wrappers::wrap_label_sets, wrappers::wrap_spans,
     };
 
     #[pymodule_export]

@@ -1,20 +1,18 @@
-//! The file scan. Python threads take work items, and count the batches that these decode.
+//! `_core.Scan`: the files and columns to read, and what reading them has shown.
 
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::errors::make_value_error;
-use super::execution::run_single_threaded;
-use super::input::PyColumn;
+use super::execution::{ThreadsOption, run_single_threaded};
 use super::labels;
+use super::scan_driver::{ScanDriver, ScanError, ScanOutput};
 use crate::error::Result;
 use crate::scan::{
-    BatchColumn, ColumnRequest, FileRequest, Format, Role, Scan, ScanRequest, TextTypes, Token,
-    ValueKind, WorkItem,
+    ColumnRequest, FileRequest, Format, Role, Scan, ScanRequest, TextTypes, Token, ValueKind,
 };
 
 /// Matched keys of a JSON object are tracked in a 64-bit mask.
@@ -82,10 +80,37 @@ impl PyScan {
         Ok(Self(Scan::new(ScanRequest::new(format, files, columns, types, block_bytes.max(1)))))
     }
 
-    /// Returns the next work item, or `None` after the last.
-    fn next_work_item(&self, py: Python) -> Option<PyWorkItem> {
-        let (index, batches) = py.detach(|| self.0.next_work_item())?;
-        Some(PyWorkItem { index, batches: Mutex::new(batches) })
+    /// Reads the first batch, for the kinds of its values.
+    fn read_sample(&self, py: Python) -> Result<()> {
+        let read = || self.0.next_work_item().and_then(|(_, mut item)| item.next()).transpose();
+        run_single_threaded(py, usize::MAX, read).map(drop)
+    }
+
+    /// Reads all batches as `ScanDriver` does, and returns the results of `bind_batch`. An error
+    /// is first passed to `locate_error`, with the file index and the row count of each segment of
+    /// its batch, and the number of earlier rows in each file.
+    fn read_all(
+        &self,
+        bind_batch: Option<Py<PyAny>>,
+        locate_error: &Bound<PyAny>,
+        progress: Option<Py<PyAny>>,
+        threads: ThreadsOption,
+    ) -> PyResult<Vec<Py<PyAny>>> {
+        let (py, mut output) = (locate_error.py(), ScanOutput::default());
+        let driver = ScanDriver::new(&self.0, bind_batch.as_ref());
+        let result = threads
+            .run(py, usize::MAX, |threads| Ok(driver.run(threads, progress.as_ref(), &mut output)));
+        let error = match result? {
+            Ok(()) => {
+                return Ok(output.results.iter().map(|result| result.clone_ref(py)).collect());
+            }
+            Err(ScanError::Core(error)) => PyErr::from(error),
+            Err(ScanError::Python(error)) => error,
+        };
+        let segments =
+            output.error_segments.iter().map(|segment| (segment.file_index, segment.row_count));
+        locate_error.call1((error.value(py), Vec::from_iter(segments), output.file_row_counts))?;
+        Err(error)
     }
 
     /// Searches the files for the optional columns; `list_value_kinds` then has the result.
@@ -136,39 +161,6 @@ impl PyColumnRequest {
             _ => Role::Id,
         };
         ColumnRequest { name, argument, role, separator, is_optional }
-    }
-}
-
-#[pyclass(frozen, name = "WorkItem", module = "fbeta._core")]
-pub struct PyWorkItem {
-    /// Its position in file order.
-    #[pyo3(get)]
-    index: usize,
-    batches: Mutex<WorkItem>,
-}
-
-/// The columns of a batch, and the file index and row count of each of its segments.
-type PyBatch<'py> = (Vec<Bound<'py, PyAny>>, Vec<(usize, usize)>);
-
-#[pymethods]
-impl PyWorkItem {
-    /// Returns the next batch, or `None` after the last. A column of nested JSON values is an array
-    /// of their texts.
-    fn read_batch<'py>(&self, py: Python<'py>) -> PyResult<Option<PyBatch<'py>>> {
-        let read = || -> Result<_> {
-            self.batches.lock().unwrap_or_else(PoisonError::into_inner).next().transpose()
-        };
-        let Some(batch) = py.detach(read)? else {
-            return Ok(None);
-        };
-        let columns = batch.columns.into_iter().map(|column| match column {
-            BatchColumn::Decoded(column, _) => {
-                Ok(Bound::new(py, PyColumn::from(column))?.into_any())
-            }
-            BatchColumn::NestedJson(texts) => labels::to_array(py, &texts),
-        });
-        let segments = batch.segments.iter().map(|segment| (segment.file_index, segment.row_count));
-        Ok(Some((columns.collect::<PyResult<_>>()?, segments.collect())))
     }
 }
 

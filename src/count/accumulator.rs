@@ -1,5 +1,6 @@
 //! The traits that the driver requires of an accumulator and of the counts that it produces.
 
+use super::class_sums::ClassSums;
 use super::weighted_count::Totals;
 use crate::encode::{Groups, Vocabulary};
 use crate::error::Result;
@@ -9,7 +10,7 @@ use crate::source::Block;
 use crate::strategy::{FastPaths, InputStats};
 
 /// Counts indexed by label, not by code, so that counts from any threads or calls can be merged.
-pub trait Merge: Sized + Send {
+pub trait Merge: Sized + Send + Sync {
     /// Returns the approximate cost of merging these counts, or 0 if they are empty.
     fn estimate_merge_cost(&self) -> usize;
     fn merge(&self, other: &Self) -> Result<Self>;
@@ -19,9 +20,10 @@ pub trait Merge: Sized + Send {
 }
 
 /// One thread's mappings from class codes to labels and from group codes to keys.
-pub struct Codes<'a> {
+#[derive(Default)]
+pub struct Codes {
     pub classes: Vocabulary,
-    pub groups: Groups<'a>,
+    pub groups: Groups,
 }
 
 /// A block of a source, with its rows' groups and weights.
@@ -77,6 +79,10 @@ pub trait Accumulator: Sized + Send {
     /// cheaper than a flush.
     fn prepare_merge(&mut self) -> bool {
         false
+    }
+    /// Returns the tp, fn and fp of each class over all rows, if the counters have them.
+    fn read_class_sums(&mut self, _: &Codes) -> Option<Result<ClassSums>> {
+        None
     }
     /// Converts the counters to counts by label, decoding them with `codes`.
     fn drain(self, codes: &Codes) -> Result<Self::Counts>;

@@ -5,7 +5,7 @@ use super::counts::Counts;
 use super::weighted_count::{Totals, WeightedCount, WeightedCounts};
 use crate::error::{Error, Result};
 use crate::kernel::counter::Counter;
-use crate::label::{self, Label};
+use crate::label::{self, Label, Union};
 use crate::memory;
 use crate::source::{SourceKind, samplewise};
 use crate::sum::CompensatedSum;
@@ -187,6 +187,20 @@ impl ClassSums {
                 .map_or(Ok(()), |&weighted_count| sums.add_skipped(index, weighted_count))?;
         }
         Ok(Self { parent_has_true_positive: self.has_true_positive(), ..sums })
+    }
+
+    /// Returns the sum of two single-label sums whose labels are sorted.
+    pub fn merge(&self, other: &Self) -> Result<Self> {
+        let Union { labels, left, right } = Union::new(&self.labels, &other.labels)?;
+        let is_weighted = self.is_weighted() || other.is_weighted();
+        let mut merged =
+            Self::zeroed(self.kind, labels, is_weighted, self.totals.merge(other.totals)?)?;
+        for (sums, indices) in [(self, left), (other, right)] {
+            for (class, index) in indices.into_iter().enumerate() {
+                merged.add(index as usize, sums.get_class_counts(class));
+            }
+        }
+        Ok(merged)
     }
 
     /// Returns the sums of `positive`, or `None` if it is not a valid binary positive label. As in

@@ -16,11 +16,13 @@
 use std::ops::Range;
 
 use super::accumulator::{Accumulator, Codes, Merge, WeightedBlock};
+use super::shard::Shard;
 use crate::column::Column;
-use crate::encode::{Groups, Vocabulary, Weights};
+use crate::encode::{Encoder, Groups, Vocabulary, Weights};
 use crate::error::Result;
 use crate::kernel::Prefetcher;
 use crate::kernel::counter::Counter;
+use crate::kernel::number::DenseRange;
 use crate::source::{Reader, Source};
 use crate::strategy::{
     CodePath, Environment, FastPaths, InputStats, SchedulePlan, Trace, choose_fast_paths,
@@ -43,120 +45,117 @@ pub struct DriverInput<'a> {
 const SLOT_COST: usize = 32;
 
 /// Counts all rows of `input` into accumulators created by `make_accumulator`.
-pub fn count_source<'a, T: Accumulator>(
-    input: DriverInput<'a>,
+pub fn count_source<T: Accumulator>(
+    input: DriverInput,
     threads: Threads,
     make_accumulator: impl Fn(InputStats) -> Result<T> + Sync,
-) -> Result<ShardResult<'a, T>> {
-    let DriverInput { source, weight, keys, stats, extra_slot_count } = input;
-    let (dense_range, key_ranges) =
-        (source.choose_dense_range(stats)?, Groups::choose_ranges(keys)?);
-    let make_codes = || Codes {
-        classes: Vocabulary::new(dense_range, stats),
-        groups: Groups::new(keys, &key_ranges),
-    };
-    let group_count =
-        stats.group_count.max(key_ranges.first().map_or(0, |range| range.len as usize));
-    let initial_stats =
-        InputStats { code_count: 1 + dense_range.len as usize, group_count, ..stats };
-    let environment = Environment::current();
-    let table = choose_table(initial_stats, environment);
-    let paths = choose_fast_paths(initial_stats, table.layout, environment);
-    let schedule = choose_schedule(initial_stats, environment);
-    // Floating-point sums depend on their order, so weighted input has fixed shards.
-    let work = Work::new(stats.row_count, schedule.row_cost, T::Counter::WEIGHTED);
-    // A row is added to at most three slots.
-    let slot_count = table.slot_count.min(3 * stats.row_count) + extra_slot_count;
-    let work = Work { overhead: SLOT_COST * slot_count, ..work };
-    if !work.is_small() && threads.0 > 1 {
-        Trace::record_path(CodePath::Threads);
+) -> Result<Shard<T>> {
+    let ranges = DenseRanges::choose(input, input.stats)?;
+    let plan = CountPlan::new(input, ranges.estimate_stats(input.stats), &make_accumulator);
+    let make_shard = || Ok(Shard::new(ranges.make_codes()));
+    plan.count_in_parallel(threads, make_shard, Shard::prepare_merge, Shard::merge)
+}
+
+/// The dense ranges of the classes and of the keys, with which every thread's codes start.
+pub(super) struct DenseRanges {
+    classes: DenseRange,
+    keys: Vec<DenseRange>,
+    stats: InputStats,
+}
+
+impl DenseRanges {
+    /// Chooses the ranges from a sample of `input`, for as many rows as `stats` has.
+    pub fn choose(input: DriverInput, stats: InputStats) -> Result<Self> {
+        let classes = input.source.choose_dense_range(stats)?;
+        Ok(Self { classes, keys: Groups::choose_ranges(input.keys, stats.row_count)?, stats })
     }
-    let mut columns =
-        if stats.row_count > schedule.block_rows { source.columns() } else { Vec::new() };
-    columns.retain(|column| column.len == stats.row_count);
-    // `count_rows` relies on this order: the source's columns, the weights, the keys.
-    if !columns.is_empty() {
-        columns.extend(weight.into_iter().chain(keys));
+
+    pub fn make_codes(&self) -> Codes {
+        Codes {
+            classes: Vocabulary::new(self.classes, self.stats),
+            groups: Groups::new(&self.keys, self.stats.row_count),
+        }
     }
-    let make_worker = || {
-        let shard = ShardResult {
-            codes: make_codes(),
-            accumulator: None,
-            unflushed_count: 0,
-            counts: None,
-        };
-        let (reader, weights) = (source.make_reader(paths)?, Weights::new(weight));
-        Ok(CountWorker {
-            reader,
-            weights,
-            shard,
-            prefetch_columns: &columns,
-            stats,
+
+    /// Returns `stats` with the numbers of codes that these ranges imply.
+    pub fn estimate_stats(&self, stats: InputStats) -> InputStats {
+        let key_count = self.keys.first().map_or(0, |range| range.len as usize);
+        let code_count = 1 + self.classes.len as usize;
+        InputStats { code_count, group_count: stats.group_count.max(key_count), ..stats }
+    }
+}
+
+/// How the rows of one input are counted.
+pub(super) struct CountPlan<'a, T> {
+    input: DriverInput<'a>,
+    /// The row count for which accumulators are chosen. It includes that of earlier batches.
+    table_row_count: usize,
+    schedule: SchedulePlan,
+    /// The fast paths to try until there is an accumulator.
+    paths: FastPaths,
+    slot_count: usize,
+    /// The input columns that are long enough to benefit from prefetching.
+    prefetch_columns: Vec<&'a Column>,
+    make_accumulator: &'a (dyn Fn(InputStats) -> Result<T> + Sync),
+}
+
+impl<'a, T: Accumulator> CountPlan<'a, T> {
+    /// `table_stats` has the expected numbers of codes and rows of each accumulator.
+    pub fn new(
+        input: DriverInput<'a>,
+        table_stats: InputStats,
+        make_accumulator: &'a (dyn Fn(InputStats) -> Result<T> + Sync),
+    ) -> Self {
+        let (environment, row_count) = (Environment::current(), input.stats.row_count);
+        let table = choose_table(table_stats, environment);
+        let schedule = choose_schedule(input.stats, environment);
+        let mut columns =
+            if row_count > schedule.block_rows { input.source.columns() } else { Vec::new() };
+        columns.retain(|column| column.len == row_count);
+        // `count_rows` relies on this order: the source's columns, the weights, the keys.
+        if !columns.is_empty() {
+            columns.extend(input.weight.into_iter().chain(input.keys));
+        }
+        Self {
+            input,
+            table_row_count: table_stats.row_count,
             schedule,
-            paths,
-            make_accumulator: &make_accumulator,
-        })
-    };
-    threads.fold(work, make_worker, ShardResult::merge)
-}
-
-/// The result of counting one shard, or several merged shards.
-pub struct ShardResult<'a, T: Accumulator> {
-    codes: Codes<'a>,
-    accumulator: Option<T>,
-    /// An upper bound on the row count in any counter of `accumulator`.
-    unflushed_count: usize,
-    counts: Option<T::Counts>,
-}
-
-impl<T: Accumulator> ShardResult<'_, T> {
-    /// Flushes the accumulator and returns the counts, or `None` if there were no rows.
-    pub fn into_counts(mut self) -> Result<Option<T::Counts>> {
-        self.flush().map(|()| self.counts)
+            paths: choose_fast_paths(table_stats, table.layout, environment),
+            // A row is added to at most three slots.
+            slot_count: table.slot_count.min(3 * row_count) + input.extra_slot_count,
+            prefetch_columns: columns,
+            make_accumulator,
+        }
     }
 
-    /// Returns the accumulator and its codes, or `None` if any rows have been flushed.
-    pub fn get_unflushed_accumulator(&mut self) -> Option<(&mut T, &Codes<'_>)> {
-        self.accumulator
-            .as_mut()
-            .filter(|_| self.counts.is_none())
-            .map(|accumulator| (accumulator, &self.codes))
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.unflushed_count = 0;
-        let drained_counts = self
-            .accumulator
-            .take()
-            .map(|accumulator| accumulator.drain(&self.codes))
-            .transpose()?;
-        self.merge_counts(drained_counts)
-    }
-
-    fn merge_counts(&mut self, new_counts: Option<T::Counts>) -> Result<()> {
-        self.counts = match (self.counts.take(), new_counts) {
-            (Some(left), Some(right)) => Some(left.merge(&right)?),
-            (left, right) => left.or(right),
+    /// Counts the rows into one result of `get_shard` for each shard of the rows. Each is passed to
+    /// `finish_shard` on its thread, and the results are merged in order.
+    pub fn count_in_parallel<R: Send>(
+        &self,
+        threads: Threads,
+        get_shard: impl Fn() -> Result<Shard<T>> + Sync,
+        finish_shard: impl Fn(Shard<T>) -> Result<R> + Sync,
+        merge: impl Fn(R, R) -> Result<R>,
+    ) -> Result<R> {
+        // Floating-point sums depend on their order, so weighted input has fixed shards.
+        let row_count = self.input.stats.row_count;
+        let work = Work::new(row_count, self.schedule.row_cost, T::Counter::WEIGHTED);
+        let work = Work { overhead: SLOT_COST * self.slot_count, ..work };
+        if !work.is_small() && threads.0 > 1 {
+            Trace::record_path(CodePath::Threads);
+        }
+        let make_worker = || {
+            let counter = BlockCounter::new(self)?;
+            Ok(CountWorker { counter, shard: get_shard()?, finish_shard: &finish_shard })
         };
-        Ok(())
+        threads.fold(work, make_worker, merge)
     }
 
-    /// Merges two shards. Accumulators with compatible codes are added without a flush.
-    fn merge(mut self, mut other: Self) -> Result<Self> {
-        if self.codes.classes.code_count() < other.codes.classes.code_count() {
-            std::mem::swap(&mut self, &mut other);
-        }
-        if let (Some(left), Some(right)) = (&mut self.accumulator, &mut other.accumulator)
-            && self.codes.classes.covers(&other.codes.classes)
-            && self.codes.groups.covers(&other.codes.groups)
-            && self.unflushed_count + other.unflushed_count <= u32::MAX as usize
-            && left.merge_from(right)?
-        {
-            (self.unflushed_count, other.accumulator) =
-                (self.unflushed_count + other.unflushed_count, None);
-        }
-        other.flush()?;
-        self.merge_counts(other.counts).map(|()| self)
+    /// Counts the rows as one block. All are validated before any is added to `shard`.
+    pub fn count_atomically(&self, shard: &mut Shard<T>) -> Result<()> {
+        let mut counter = BlockCounter::new(self)?;
+        counter.flush_if_full(shard)?;
+        counter.count_rows(shard, 0..self.input.stats.row_count, ReadMode::Encoded).map(drop)
     }
 }
 
@@ -168,41 +167,57 @@ enum ReadMode {
     Encoded,
 }
 
-struct CountWorker<'a, 'p, T: Accumulator> {
+/// One thread's readers of the input columns.
+struct BlockCounter<'a, T> {
+    plan: &'a CountPlan<'a, T>,
     reader: Box<dyn Reader + 'a>,
     weights: Weights<'a>,
-    shard: ShardResult<'a, T>,
-    /// The input columns that are long enough to benefit from prefetching.
-    prefetch_columns: &'p [&'a Column],
-    stats: InputStats,
-    schedule: SchedulePlan,
-    /// The fast paths to try until there is an accumulator.
-    paths: FastPaths,
-    make_accumulator: &'p dyn Fn(InputStats) -> Result<T>,
+    keys: Vec<Encoder<'a>>,
 }
 
-impl<T: Accumulator> CountWorker<'_, '_, T> {
+impl<'a, T: Accumulator> BlockCounter<'a, T> {
+    fn new(plan: &'a CountPlan<'a, T>) -> Result<Self> {
+        let DriverInput { source, weight, keys, .. } = plan.input;
+        let keys = keys.iter().map(Encoder::new).collect();
+        Ok(Self {
+            plan,
+            reader: source.make_reader(plan.paths)?,
+            weights: Weights::new(weight),
+            keys,
+        })
+    }
+
     /// Counts a prefix of `rows` and returns its length.
-    fn count_rows(&mut self, rows: Range<usize>, mode: ReadMode) -> Result<usize> {
+    fn count_rows(
+        &mut self,
+        shard: &mut Shard<T>,
+        rows: Range<usize>,
+        mode: ReadMode,
+    ) -> Result<usize> {
         let is_unencoded = mode == ReadMode::Unencoded;
-        let Self { reader, shard, .. } = self;
+        let Self { plan, reader, keys, .. } = self;
         let block = if is_unencoded {
-            let paths = shard.accumulator.as_ref().map_or(self.paths, T::paths);
+            let paths = shard.accumulator.as_ref().map_or(plan.paths, T::paths);
             reader.read_unencoded(rows.clone(), &shard.codes.classes, paths)
         } else {
             Some(reader.read(rows.clone(), &mut shard.codes.classes)?)
         };
         let Some(block) = block else { return Ok(0) };
-        shard.codes.groups.encode(rows.start, rows.len())?;
+        shard.codes.groups.encode(keys, rows.start, rows.len())?;
         let code_count = shard.codes.classes.code_count();
-        let group_count = shard.codes.groups.code_count().max(self.stats.group_count);
-        let stats = InputStats { code_count, group_count, ..self.stats };
+        let group_count = shard.codes.groups.code_count().max(plan.input.stats.group_count);
+        let stats = InputStats {
+            code_count,
+            group_count,
+            row_count: plan.table_row_count,
+            ..plan.input.stats
+        };
         if let Some(stats) = shard
             .accumulator
             .as_ref()
             .map_or(Some(stats), |accumulator| accumulator.compute_resize(stats))
         {
-            let mut resized = (self.make_accumulator)(InputStats {
+            let mut resized = (plan.make_accumulator)(InputStats {
                 repeat_fraction: block.estimate_repeat_fraction(),
                 ..stats
             })?;
@@ -217,8 +232,8 @@ impl<T: Accumulator> CountWorker<'_, '_, T> {
         let (weights, has_negative_weights) =
             self.weights.read::<T::Counter>(rows.clone(), !is_unencoded)?;
         // The kernel for unencoded labels prefetches both label columns and the weights itself.
-        let columns = self.prefetch_columns.iter().skip(if is_unencoded {
-            2 + usize::from(self.stats.weighted)
+        let columns = plan.prefetch_columns.iter().skip(if is_unencoded {
+            2 + usize::from(stats.weighted)
         } else {
             0
         });
@@ -234,46 +249,44 @@ impl<T: Accumulator> CountWorker<'_, '_, T> {
         shard.accumulator.as_mut().expect("the accumulator was allocated above").add(batch)
     }
 
-    fn is_full(&self) -> bool {
-        let ShardResult { accumulator, unflushed_count, counts, .. } = &self.shard;
+    fn flush_if_full(&self, shard: &mut Shard<T>) -> Result<()> {
+        let (Shard { accumulator, unflushed_count, counts, .. }, schedule) =
+            (&*shard, self.plan.schedule);
         // A flush costs O(size of `counts`), so it is amortized over at least that many entries.
         let max_sparse_entries =
-            self.schedule.flush_entries.max(counts.as_ref().map_or(0, Merge::estimate_merge_cost));
-        *unflushed_count >= self.schedule.flush_rows
-            || accumulator
-                .as_ref()
-                .is_some_and(|accumulator| accumulator.sparse_entry_count() >= max_sparse_entries)
+            schedule.flush_entries.max(counts.as_ref().map_or(0, Merge::estimate_merge_cost));
+        let sparse_entry_count = accumulator.as_ref().map_or(0, T::sparse_entry_count);
+        if *unflushed_count >= schedule.flush_rows || sparse_entry_count >= max_sparse_entries {
+            Trace::record_path(CodePath::FrequentFlushes);
+            shard.flush()?;
+        }
+        Ok(())
     }
 }
 
-impl<'a, T: Accumulator> Worker for CountWorker<'a, '_, T> {
-    type Output = ShardResult<'a, T>;
+struct CountWorker<'a, T: Accumulator, F> {
+    counter: BlockCounter<'a, T>,
+    shard: Shard<T>,
+    finish_shard: &'a F,
+}
+
+impl<T: Accumulator, R: Send, F: Fn(Shard<T>) -> Result<R>> Worker for CountWorker<'_, T, F> {
+    type Output = R;
 
     fn process(&mut self, rows: Range<usize>) -> Result<()> {
-        for mut block in threads::split_into_blocks(rows, self.schedule.block_rows) {
-            block.start += self.count_rows(block.clone(), ReadMode::Unencoded)?;
+        let Self { counter, shard, .. } = self;
+        for mut block in threads::split_into_blocks(rows, counter.plan.schedule.block_rows) {
+            block.start += counter.count_rows(shard, block.clone(), ReadMode::Unencoded)?;
             if !block.is_empty() {
-                self.count_rows(block, ReadMode::Encoded)?;
+                counter.count_rows(shard, block, ReadMode::Encoded)?;
             }
-            if self.is_full() {
-                Trace::record_path(CodePath::FrequentFlushes);
-                self.shard.flush()?;
-            }
+            counter.flush_if_full(shard)?;
         }
         Ok(())
     }
 
-    fn finish(self) -> Result<ShardResult<'a, T>> {
-        // An accumulator that will not be merged directly is flushed here, in parallel.
-        let mut shard = self.shard;
-        let has_shareable_codes =
-            shard.codes.classes.has_shareable_codes() && shard.codes.groups.has_shareable_codes();
-        if !(has_shareable_codes && shard.accumulator.as_mut().is_some_and(T::prepare_merge)) {
-            shard.flush()?;
-            // Many shards may be waiting to be merged, so the unused codes are freed now.
-            shard.codes = Codes { classes: Vocabulary::default(), groups: Groups::new(&[], &[]) };
-        }
-        Ok(shard)
+    fn finish(self) -> Result<R> {
+        (self.finish_shard)(self.shard)
     }
 }
 

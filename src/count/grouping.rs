@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::accumulator::Merge;
 use super::cell::Cell;
 use super::counts::Counts;
 use super::weighted_count::{Totals, WeightedCount};
+use crate::encode::{RowGroups, sort_keys};
 use crate::error::Result;
 use crate::kernel::sort;
 use crate::label::Keys;
@@ -117,22 +119,13 @@ impl Counts {
     /// Returns the counts with group `i` assigned the key `keys.get(i)`. Keys may be unsorted, and
     /// groups with equal keys are merged. If `keys.width` is 0, all groups are merged.
     pub fn regroup(&self, keys: Keys) -> Result<Self> {
-        let mut order = memory::collect(0..self.groups.count())?;
-        sort::sort_unstable(&mut order, &|&a, &b| keys.get(a).cmp(keys.get(b)))?;
-        let mut new_group_indices = memory::allocate_zeroed::<u32>(order.len())?;
-        let mut labels = memory::allocate_with_capacity(keys.labels.len())?;
-        for (new_index, duplicates) in
-            (0..).zip(order.chunk_by(|&a, &b| keys.get(a) == keys.get(b)))
-        {
-            labels.extend_from_slice(keys.get(duplicates[0]));
-            duplicates.iter().for_each(|&group| new_group_indices[group] = new_index);
-        }
+        let (groups, new_group_indices) = sort_keys(&keys, self.groups.count())?;
         let regrouped_entries = self.entries().map(|(cell, weighted_count)| {
             (Cell { group: new_group_indices[cell.group as usize], ..cell }, weighted_count)
         });
         Self::from_entries(
             self.kind,
-            Keys { labels, ..keys },
+            groups,
             &self.labels,
             memory::collect(regrouped_entries)?,
             self.is_weighted(),
@@ -147,5 +140,24 @@ impl Counts {
         // A row with frequency 0 contributes no label and no key.
         entries.retain(|(_, weighted_count)| weighted_count.row_count > 0);
         self.build_subset(&self.groups, entries, false)
+    }
+}
+
+/// Merging concatenates the rows.
+impl Merge for RowGroups {
+    fn estimate_merge_cost(&self) -> usize {
+        self.indices.len() + self.groups.labels.len()
+    }
+
+    fn merge(&self, other: &Self) -> Result<Self> {
+        self.concatenate(other)
+    }
+
+    fn validate_merge(&self, _: &Self) -> Result<()> {
+        Ok(())
+    }
+
+    fn compute_totals(&self) -> Result<Totals> {
+        Ok(Totals::default())
     }
 }

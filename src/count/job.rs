@@ -2,20 +2,26 @@
 
 use std::sync::Arc;
 
+use super::accumulator::Accumulator;
 use super::class_sums::ClassSums;
 use super::counts::Counts;
-use super::driver::{self, DriverInput, ShardResult};
+use super::driver::{self, DriverInput};
+use super::shard::Shard;
 use super::table::CellTable;
 use super::weighted_count::Totals;
-use crate::column::{Chunk, Column, RowShape, Values};
+use crate::column::{Chunk, Column, Rounding, RowShape, Values};
 use crate::error::{Argument, Result};
 use crate::kernel::counter::{Counter, WeightedCounter};
+use crate::kernel::{convert, get_level};
 use crate::label::Label;
+use crate::memory::Scratch;
 use crate::source::Source;
 use crate::strategy::{
     Environment, FastPaths, InputStats, choose_fast_paths, choose_schedule, choose_table,
 };
 use crate::threads::Threads;
+
+const MAX_ORDINARY_WEIGHT: f64 = 1e250;
 
 #[derive(Clone)]
 pub struct Job {
@@ -36,6 +42,25 @@ impl Job {
             keys: keys.into_iter().map(|key| self.align_column(key)).collect::<Result<_>>()?,
             ..self.clone()
         })
+    }
+
+    /// Returns a job like this one, of `columns` in the order of this one's: two that `make_source`
+    /// takes, any weights, and the keys.
+    pub(super) fn with_columns<T: Source + 'static>(
+        &self,
+        mut columns: Vec<Column>,
+        make_source: impl FnOnce(Column, Column) -> Result<T>,
+    ) -> Result<(Self, Arc<T>)> {
+        let originals = self.source.columns().into_iter().chain(&self.weight).chain(&self.keys);
+        for (column, original) in columns.iter_mut().zip(originals) {
+            (column.name, column.empty_string_is_missing) =
+                (original.name, original.empty_string_is_missing);
+        }
+        let mut columns = columns.into_iter();
+        let mut take_column = || columns.next().unwrap_or_default();
+        let source = Arc::new(make_source(take_column(), take_column())?);
+        let job = Self::new(source.clone(), self.weight.as_ref().map(|_| take_column()))?;
+        Ok((job.with_keys(columns.collect())?, source))
     }
 
     /// Broadcasts `column` to one value per counted row. It may have one value per image.
@@ -70,6 +95,20 @@ impl Job {
 
     pub fn has_frequencies(&self) -> bool {
         self.weight.as_ref().is_some_and(|weight| weight.name == Argument::Frequency)
+    }
+
+    /// Returns whether the weights, if any, are sample weights that are neither negative nor large
+    /// enough for any number of batches to overflow.
+    pub fn has_ordinary_weights(&self) -> bool {
+        let mut scratch = Scratch::default();
+        self.weight.as_ref().is_none_or(|weight| {
+            let values = weight.read_floats(0..weight.len, Rounding::Nearest, &mut scratch);
+            !self.has_frequencies()
+                && values.is_ok_and(|values| {
+                    convert::are_all_non_negative_finite(get_level(), values)
+                        && convert::are_all_within(get_level(), values, MAX_ORDINARY_WEIGHT)
+                })
+        })
     }
 
     pub fn contains_objects(&self) -> bool {
@@ -136,7 +175,7 @@ impl Job {
         self.count_into(self.compute_stats(), threads)
     }
 
-    fn count_into<R: FromShardResult>(&self, stats: InputStats, threads: Threads) -> Result<R> {
+    fn count_into<R: FromShard>(&self, stats: InputStats, threads: Threads) -> Result<R> {
         match self.to_memory_order().map(|transposed| transposed.run_driver(stats, threads)) {
             // Count again untransposed, to report the first invalid value in the caller's order.
             Some(Err(error)) if error.location().is_some() => self.run_driver(stats, threads),
@@ -154,14 +193,14 @@ impl Job {
         Some(Self { source: source.into(), weight, keys: Vec::new() })
     }
 
-    fn run_driver<R: FromShardResult>(&self, stats: InputStats, threads: Threads) -> Result<R> {
+    fn run_driver<R: FromShard>(&self, stats: InputStats, threads: Threads) -> Result<R> {
         let (input, kind) = (self.to_driver_input(stats), self.source.kind());
         match self.weight {
-            None => R::from_shard_result(
+            None => R::from_shard(
                 self,
                 driver::count_source(input, threads, |stats| CellTable::<u32>::new(kind, stats))?,
             ),
-            Some(_) => R::from_shard_result(
+            Some(_) => R::from_shard(
                 self,
                 driver::count_source(input, threads, |stats| {
                     CellTable::<WeightedCounter>::new(kind, stats)
@@ -178,12 +217,12 @@ impl Job {
 }
 
 /// Conversion from the merged result of all shards to the output of a job.
-trait FromShardResult: Sized {
-    fn from_shard_result<A: Counter>(job: &Job, result: ShardResult<CellTable<A>>) -> Result<Self>;
+trait FromShard: Sized {
+    fn from_shard<A: Counter>(job: &Job, result: Shard<CellTable<A>>) -> Result<Self>;
 }
 
-impl FromShardResult for Counts {
-    fn from_shard_result<A: Counter>(job: &Job, result: ShardResult<CellTable<A>>) -> Result<Self> {
+impl FromShard for Counts {
+    fn from_shard<A: Counter>(job: &Job, result: Shard<CellTable<A>>) -> Result<Self> {
         let counts =
             result.into_counts()?.unwrap_or_else(|| Self::empty(job.source.kind(), job.keys.len()));
         job.validate_result(counts.totals, &counts.labels)?;
@@ -191,18 +230,13 @@ impl FromShardResult for Counts {
     }
 }
 
-impl FromShardResult for ClassSums {
-    fn from_shard_result<A: Counter>(
-        job: &Job,
-        mut result: ShardResult<CellTable<A>>,
-    ) -> Result<Self> {
+impl FromShard for ClassSums {
+    fn from_shard<A: Counter>(job: &Job, mut result: Shard<CellTable<A>>) -> Result<Self> {
         // With very many classes, building the cell list would take as long as counting.
-        match result.get_unflushed_accumulator() {
-            Some((table, codes)) if table.is_class_sums() && !job.has_frequencies() => {
-                let sums = table.compute_class_sums(codes)?;
-                job.validate_result(sums.totals, &sums.labels).map(|()| sums)
-            }
-            _ => Counts::from_shard_result(job, result)?.compute_class_sums(),
+        let table = result.get_unflushed_accumulator().filter(|_| !job.has_frequencies());
+        match table.and_then(|(table, codes)| table.read_class_sums(codes)).transpose()? {
+            Some(sums) => job.validate_result(sums.totals, &sums.labels).map(|()| sums),
+            None => Counts::from_shard(job, result)?.compute_class_sums(),
         }
     }
 }

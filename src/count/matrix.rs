@@ -2,13 +2,20 @@
 
 use std::sync::Arc;
 
+use super::batch_counter::{BatchCounter, ShardPool};
 use super::counts::Counts;
+use super::job::Job;
+use super::state::{CountBatch, CountState};
+use super::table::CellTable;
 use super::tiered::TieredCounts;
+use crate::column::Column;
 use crate::encode::LabelPolicy;
 use crate::error::{Error, Result};
+use crate::kernel::counter::WeightedCounter;
 use crate::label::{self, Label, LabelIndex};
 use crate::memory;
-use crate::source::{SourceKind, find_column_index};
+use crate::source::{LabelSource, SourceKind, find_column_index};
+use crate::threads::Threads;
 
 #[derive(Clone, Debug, Default)]
 pub struct MatrixOptions {
@@ -57,12 +64,7 @@ impl Matrix {
     /// Rejects `options.labels` that cannot be classes of the counts.
     fn validate(self) -> Result<Self> {
         let labels = self.options.labels.as_deref().unwrap_or_default();
-        let largest_tier = self
-            .counts
-            .tiers()
-            .iter()
-            .max_by_key(|tier| tier.labels.len())
-            .expect("tiers is never empty");
+        let largest_tier = self.get_largest_tier();
         if largest_tier.kind == SourceKind::Indicators && !largest_tier.labels.is_empty() {
             labels.iter().try_for_each(|label| {
                 find_column_index(label, largest_tier.labels.len()).map(drop)
@@ -76,22 +78,16 @@ impl Matrix {
             .map(|()| self)
     }
 
-    pub fn is_multilabel(&self) -> bool {
-        self.counts.tiers()[0].kind.is_multilabel()
+    fn get_largest_tier(&self) -> &Counts {
+        self.counts
+            .tiers()
+            .iter()
+            .max_by_key(|tier| tier.labels.len())
+            .expect("tiers is never empty")
     }
 
-    /// Merges the counts and the options of `self` and `other`.
-    pub fn merge(&self, other: &Self) -> Result<Self> {
-        let policy = self.options.policy.merge(&other.options.policy, |label| {
-            !self.is_multilabel() && (self.has_class(label) || other.has_class(label))
-        })?;
-        let counts = match (&self.options.names, &other.options.names) {
-            (Some(left_names), Some(right_names)) if left_names != right_names => {
-                self.counts.merge(&other.reorder_columns(right_names, left_names)?)
-            }
-            _ => self.counts.merge(&other.counts),
-        };
-        Self { counts: counts?, options: self.options.merge(&other.options, policy)? }.validate()
+    pub fn is_multilabel(&self) -> bool {
+        self.counts.tiers()[0].kind.is_multilabel()
     }
 
     /// Returns the counts with their columns permuted from the order `names` to `target_names`.
@@ -131,5 +127,88 @@ impl Matrix {
 
     fn has_class(&self, label: &Label) -> bool {
         self.counts.tiers().iter().any(|tier| tier.labels.binary_search(label).is_ok())
+    }
+}
+
+impl CountState for Matrix {
+    type Counts = Counts;
+
+    fn get_counts(&self) -> &TieredCounts<Counts> {
+        &self.counts
+    }
+
+    fn with_counts(&self, counts: TieredCounts<Counts>) -> Self {
+        Self { counts, options: self.options.clone() }
+    }
+
+    fn merge(&self, other: &Self) -> Result<Self> {
+        let policy = self.options.policy.merge(&other.options.policy, |label| {
+            !self.is_multilabel() && (self.has_class(label) || other.has_class(label))
+        })?;
+        let counts = match (&self.options.names, &other.options.names) {
+            (Some(left_names), Some(right_names)) if left_names != right_names => {
+                self.counts.merge(&other.reorder_columns(right_names, left_names)?)
+            }
+            _ => self.counts.merge(&other.counts),
+        };
+        Self { counts: counts?, options: self.options.merge(&other.options, policy)? }.validate()
+    }
+}
+
+/// True and predicted labels.
+#[derive(Clone)]
+pub struct LabelBatch {
+    pub job: Job,
+    pub options: MatrixOptions,
+}
+
+impl CountBatch<Matrix> for LabelBatch {
+    fn get_job(&self) -> &Job {
+        &self.job
+    }
+
+    fn with_columns(&self, columns: Vec<Column>) -> Result<Self> {
+        let policy = self.options.policy.clone();
+        let make_source = |truth, pred| LabelSource::new(truth, pred, None, policy);
+        Ok(Self {
+            job: self.job.with_columns(columns, make_source)?.0,
+            options: self.options.clone(),
+        })
+    }
+
+    fn count(&self, threads: Threads) -> Result<Matrix> {
+        Matrix::new(self.job.count(true, threads)?, self.options.clone())
+    }
+
+    /// The first labels decide the kind of all later ones, so a matrix without any accepts none.
+    fn is_compatible(&self, matrix: &Matrix) -> bool {
+        let (counts, source) = (matrix.get_largest_tier(), &self.job.source);
+        let has_same_kind = match (counts.kind, source.kind()) {
+            (SourceKind::Labels, SourceKind::Labels) => true,
+            (SourceKind::Indicators, SourceKind::Indicators) => {
+                source.width() == Some(counts.labels.len())
+                    && self.options.names == matrix.options.names
+            }
+            _ => false,
+        };
+        has_same_kind
+            && !counts.labels.is_empty()
+            && counts.groups.width == self.job.keys.len()
+            && self.options.policy == matrix.options.policy
+            && self.options.policy.validate_label_kind(&counts.labels).is_ok()
+            && self.options.masks <= matrix.options.masks
+    }
+
+    fn make_counter(&self, matrix: &Matrix) -> Result<Box<dyn BatchCounter<Counts>>> {
+        let Counts { kind, ref labels, .. } = *matrix.get_largest_tier();
+        let (job, label) = (&self.job, labels[0].clone());
+        Ok(match job.weight {
+            None => Box::new(ShardPool::new(job, label, move |stats| {
+                CellTable::<u32>::new(kind, stats)
+            })?),
+            Some(_) => Box::new(ShardPool::new(job, label, move |stats| {
+                CellTable::<WeightedCounter>::new(kind, stats)
+            })?),
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Counting: the driver, the accumulators that it fills, and the counts that they produce.
 
 mod accumulator;
+mod batch_counter;
 mod cell;
 mod class_sums;
 mod counts;
@@ -11,16 +12,19 @@ pub mod matrix;
 pub mod online;
 pub mod scores;
 pub mod serialization;
-pub mod shared_matrix;
+mod shard;
+mod state;
 mod table;
 mod tiered;
 mod weighted_count;
 
 pub use accumulator::Merge;
+pub use batch_counter::{BatchCounter, BatchMode};
 pub use cell::{Cell, SENTINEL_CODE};
 pub use class_sums::{ClassStats, ClassSums};
 pub use counts::Counts;
 pub use grouping::PresentClassFinder;
 pub use job::Job;
+pub use state::{CountBatch, CountState};
 pub use tiered::TieredCounts;
 pub use weighted_count::{Totals, WeightedCount, WeightedCounts};

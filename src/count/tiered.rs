@@ -31,7 +31,11 @@ impl<T> Clone for TieredCounts<T> {
 
 impl<T: Merge> TieredCounts<T> {
     pub fn new(counts: T) -> Result<Self> {
-        Ok(Self { totals: counts.compute_totals()?, tiers: vec![Arc::new(counts)] })
+        Self::from_shared(Arc::new(counts))
+    }
+
+    pub fn from_shared(counts: Arc<T>) -> Result<Self> {
+        Ok(Self { totals: counts.compute_totals()?, tiers: vec![counts] })
     }
 
     pub fn tiers(&self) -> &[Arc<T>] {
@@ -59,6 +63,14 @@ impl<T: Merge> TieredCounts<T> {
     pub fn compact(&self) -> Result<Self> {
         let mut compacted = self.clone();
         compacted.merge_top_tiers(|_, _| true).map(|()| compacted)
+    }
+
+    /// Returns the sum of all tiers, which is copied only if it is shared.
+    pub fn into_compacted(mut self) -> Result<T>
+    where
+        T: Clone,
+    {
+        self.merge_top_tiers(|_, _| true).map(|()| Arc::unwrap_or_clone(self.tiers.remove(0)))
     }
 
     fn merge_top_tiers(&mut self, should_merge: impl Fn(&T, &T) -> bool) -> Result<()> {

@@ -136,6 +136,11 @@ impl WeightedCounts {
         self.weights.is_none().then(|| WeightedCount::from_row_count(sum()))
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.row_counts.shrink_to_fit();
+        self.weights.iter_mut().for_each(Vec::shrink_to_fit);
+    }
+
     pub fn truncate(&mut self, len: usize) {
         self.row_counts.truncate(len);
         self.weights.iter_mut().for_each(|weights| weights.truncate(len));

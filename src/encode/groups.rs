@@ -20,39 +20,45 @@ use crate::label::{Keys, Label};
 use crate::memory::{self, Scratch};
 use crate::strategy::InputStats;
 
-/// The encoding state of one key column.
-struct KeyEncoder<'a> {
-    encoder: Encoder<'a>,
+/// The codes of one key column.
+struct KeyEncoder {
     vocabulary: Vocabulary,
     /// Encodes pairs of (group code of the preceding keys, code of this key). Unused for the first
     /// key.
     pair_encoder: CompositeKeyEncoder,
 }
 
-pub struct Groups<'a> {
-    key_encoders: Vec<KeyEncoder<'a>>,
+/// The mapping from keys to group codes. It borrows no column, so it can serve many batches.
+#[derive(Default)]
+pub struct Groups {
+    key_encoders: Vec<KeyEncoder>,
     codes: Scratch,
     key_codes: Scratch,
+    /// The expected number of rows, which limits the size of the tables.
+    row_count: usize,
 }
 
-impl<'a> Groups<'a> {
+impl Groups {
     /// Returns the initial dense range of each of `keys`, which all threads share.
-    pub fn choose_ranges(keys: &[Column]) -> Result<Vec<DenseRange>> {
-        keys.iter().map(|key| dense_range::sample_range(&[key], Self::make_stats(key))).collect()
+    pub fn choose_ranges(keys: &[Column], row_count: usize) -> Result<Vec<DenseRange>> {
+        let stats = Self::make_stats(row_count);
+        keys.iter().map(|key| dense_range::sample_range(&[key], stats)).collect()
     }
 
-    fn make_stats(key: &Column) -> InputStats {
-        InputStats { row_count: key.len, keeps_cells: true, ..InputStats::default() }
+    fn make_stats(row_count: usize) -> InputStats {
+        InputStats { row_count, keeps_cells: true, ..InputStats::default() }
     }
 
-    pub fn new(keys: &'a [Column], ranges: &[DenseRange]) -> Self {
-        let make_encoder = |(key, &range): (&'a Column, &DenseRange)| KeyEncoder {
-            encoder: Encoder::new(key),
-            vocabulary: Vocabulary::new(range, Self::make_stats(key)),
+    pub fn new(ranges: &[DenseRange], row_count: usize) -> Self {
+        let make_encoder = |&range: &DenseRange| KeyEncoder {
+            vocabulary: Vocabulary::new(range, Self::make_stats(row_count)),
             pair_encoder: CompositeKeyEncoder::default(),
         };
-        let (codes, key_codes) = Default::default();
-        Self { key_encoders: keys.iter().zip(ranges).map(make_encoder).collect(), codes, key_codes }
+        Self {
+            key_encoders: ranges.iter().map(make_encoder).collect(),
+            row_count,
+            ..Self::default()
+        }
     }
 
     /// Same as `Vocabulary::has_shareable_codes`. Always false for composite keys.
@@ -80,21 +86,22 @@ impl<'a> Groups<'a> {
         }
     }
 
-    pub fn encode(&mut self, start: usize, len: usize) -> Result<()> {
+    /// Encodes `len` rows from `start` of the key columns that `encoders` read.
+    pub fn encode(&mut self, encoders: &mut [Encoder], start: usize, len: usize) -> Result<()> {
         let Some((first, rest)) = self.key_encoders.split_first_mut() else {
             return Ok(());
         };
         let groups = self.codes.get_slice_mut(len)?;
-        first.encode(start, groups)?;
+        first.encode(&mut encoders[0], start, groups)?;
         let mut code_count = first.vocabulary.code_count();
-        for key_encoder in rest {
+        for (key_encoder, encoder) in rest.iter_mut().zip(&mut encoders[1..]) {
             let codes = self.key_codes.get_slice_mut(len)?;
-            key_encoder.encode(start, codes)?;
+            key_encoder.encode(encoder, start, codes)?;
             key_encoder.pair_encoder.encode(
                 groups,
                 codes,
                 [code_count, key_encoder.vocabulary.code_count()],
-                key_encoder.encoder.column.len,
+                self.row_count,
             )?;
             code_count = key_encoder.pair_encoder.pairs.len();
         }
@@ -157,11 +164,11 @@ impl<'a> Groups<'a> {
     }
 }
 
-impl KeyEncoder<'_> {
-    fn encode(&mut self, start: usize, out: &mut [u32]) -> Result<()> {
-        if self.encoder.encode(start, &mut self.vocabulary, out)? {
-            if self.encoder.column.name == Argument::Cluster {
-                return Err(self.encoder.make_missing_value_error(start, out));
+impl KeyEncoder {
+    fn encode(&mut self, encoder: &mut Encoder, start: usize, out: &mut [u32]) -> Result<()> {
+        if encoder.encode(start, &mut self.vocabulary, out)? {
+            if encoder.column.name == Argument::Cluster {
+                return Err(encoder.make_missing_value_error(start, out));
             }
             recode::replace(get_level(), out, u32::MISSING, u32::NO_CODE);
         }

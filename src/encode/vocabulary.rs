@@ -53,6 +53,14 @@ impl Vocabulary {
         }
     }
 
+    /// Makes it an error to encode a number if `label` is a string, or a string if it is a number.
+    pub fn require_kind_of(&mut self, label: &Label) -> Result<()> {
+        match self.contains_text == Some(label.is_text()) {
+            true => Ok(()),
+            false => self.encode_label(label.clone()).map(drop),
+        }
+    }
+
     /// Returns whether every code of `other` has the same label in `self`.
     pub fn covers(&self, other: &Self) -> bool {
         let (left, right) = (&self.dense_range, &other.dense_range);

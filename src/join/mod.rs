@@ -10,4 +10,4 @@ mod packed_column;
 pub use hash_join::{Join, NO_ROW};
 pub use id_batch::{IdBatch, concatenate_tables};
 pub use ids::Ids;
-pub use packed_column::{PackedColumn, encode_labels};
+pub use packed_column::PackedColumn;

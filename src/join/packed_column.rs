@@ -35,7 +35,7 @@ pub struct PackedColumn {
 
 /// Returns the code of each value of `column`, and the label of each code. Code 0 is missing, and
 /// the label of an unused code is null.
-pub fn encode_labels(column: &Column) -> Result<(Vec<u32>, Vec<Label>)> {
+fn encode_labels(column: &Column) -> Result<(Vec<u32>, Vec<Label>)> {
     let stats = InputStats { row_count: column.len, ..InputStats::default() };
     let mut vocabulary = Vocabulary::new(dense_range::sample_range(&[column], stats)?, stats);
     let mut encoder = Encoder::new(column);

@@ -5,6 +5,8 @@ pub mod auc;
 mod average;
 pub mod bootstrap_sample;
 mod formula;
+pub mod group_intervals;
+pub mod group_thresholds;
 pub mod interval;
 mod multiplicities;
 mod request;

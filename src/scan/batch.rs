@@ -35,6 +35,10 @@ impl From<Column> for BatchColumn {
 }
 
 impl BatchColumn {
+    pub fn into_column(self) -> Option<Column> {
+        if let Self::Decoded(decoded, _) = self { Some(decoded.column) } else { None }
+    }
+
     fn can_concatenate(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Decoded(left, left_type), Self::Decoded(right, right_type)) => {

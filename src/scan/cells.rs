@@ -1,7 +1,8 @@
 //! Collecting the cells of one requested column of a text file, and converting them to a `Column`.
 //!
 //! Labels and keys are dictionary-encoded as they are stored, quotes included, and only the
-//! distinct cells are converted. Numbers are parsed one cell at a time.
+//! distinct cells are converted. If strings are mostly distinct, they are left to the counter's
+//! vocabulary, which lasts from block to block. Numbers are parsed one cell at a time.
 
 use std::ops::Range;
 
@@ -21,6 +22,9 @@ use crate::memory;
 /// A cell of at most this many bytes is copied with one fixed-size store.
 const SHORT_CELL_BYTES: usize = 16;
 
+/// After this many distinct cells, a block's strings are no longer dictionary-encoded.
+const MAX_DICTIONARY_LEN: usize = 2048;
+
 pub struct CellBuffer<'a> {
     converter: CellConverter<'a>,
     role: Role,
@@ -33,6 +37,8 @@ pub struct CellBuffer<'a> {
     codes: Vec<u32>,
     labels: Vec<Result<Label>>,
     interner: StringInterner,
+    /// Whether the cells after those in `codes` are stored as their unquoted strings.
+    stores_strings: bool,
     /// For numbers: the values, NaN where they are missing.
     numbers: Vec<f64>,
     /// If the rows are lists: where each starts among the values, and whether it is not null.
@@ -54,6 +60,7 @@ impl<'a> CellBuffer<'a> {
             // The encoder reserves the code 0.
             labels: vec![Ok(Label::Null)],
             interner: StringInterner::default(),
+            stores_strings: false,
             numbers: Vec::new(),
             list_offsets: vec![0],
             list_validity: Vec::new(),
@@ -90,6 +97,11 @@ impl<'a> CellBuffer<'a> {
             Role::Id if !matches!(text[range.clone()], [b'0'..=b'9', .., b'0'..=b'9']) => {
                 let id = self.quoting.unquote(&text[range])?;
                 self.copy_cell(&id, 0..id.len())
+            }
+            _ if self.stores_strings && !CellConverter::is_plain_text(&text[range.clone()]) => {
+                let label = self.converter.convert_label(&text[range])?;
+                let string = label.as_text().unwrap_or_default();
+                self.copy_cell(string.as_bytes(), 0..string.len())
             }
             _ => self.copy_cell(text, range),
         }
@@ -139,7 +151,7 @@ impl<'a> CellBuffer<'a> {
 
     /// Dictionary-encodes the buffered labels or keys, while they are still in cache.
     pub fn encode_cells(&mut self) -> Result<()> {
-        if !matches!(self.role, Role::Label | Role::Key) {
+        if !matches!(self.role, Role::Label | Role::Key) || self.stores_strings {
             return Ok(());
         }
         let capacities = (self.bytes.capacity(), self.offsets.capacity());
@@ -152,7 +164,9 @@ impl<'a> CellBuffer<'a> {
 
     /// Returns whether each row is one label or key, so that `encode_cells_in_place` applies.
     pub fn has_single_labels(&self) -> bool {
-        matches!(self.role, Role::Label | Role::Key) && self.separator.is_none()
+        matches!(self.role, Role::Label | Role::Key)
+            && self.separator.is_none()
+            && !self.stores_strings
     }
 
     /// Appends `text[get_range(row)]` for each of `row_count` rows, without copying the cells.
@@ -175,7 +189,10 @@ impl<'a> CellBuffer<'a> {
                     }
                 },
             )
-        })
+        })?;
+        self.stores_strings =
+            self.labels.len() > MAX_DICTIONARY_LEN && self.converter.returns_strings();
+        Ok(())
     }
 
     /// Appends `cell_count` codes, which `visit_cells` writes by passing the cells to its argument.
@@ -209,7 +226,17 @@ impl<'a> CellBuffer<'a> {
             _ if value_count == 0 => make_null_column(0),
             Role::Number => make_float_column(self.numbers),
             Role::Id => Column::from_values(value_count, Values::Text(self.take_text().1)),
-            Role::Label | Role::Key => make_dictionary_column(self.codes, self.labels)?,
+            Role::Label | Role::Key => {
+                let (string_count, strings) = self.take_text();
+                let encoded = make_dictionary_column(self.codes, self.labels)?;
+                match string_count {
+                    0 => encoded,
+                    _ => Column::concatenate(vec![
+                        encoded,
+                        Column::from_values(string_count, Values::Text(strings)),
+                    ])?,
+                }
+            }
         };
         if has_lists {
             column.row_shape = make_list_shape(self.list_offsets, self.list_validity);

@@ -70,6 +70,28 @@ impl CellConverter<'_> {
         }
     }
 
+    /// Returns whether `convert_label` returns only strings and nulls, in a column where the empty
+    /// string is null, and whether further cells cannot change that.
+    pub fn returns_strings(&self) -> bool {
+        let (request, types) = (self.request, &self.request.types);
+        let lists_empty_string =
+            types.listed_labels.iter().chain(&types.ignored_tokens).any(String::is_empty);
+        request.columns[self.column_index].role == Role::Key
+            || (request.has_value_kind(self.column_index, ValueKind::Text)
+                && !types.labels_are_numbers
+                && !lists_empty_string)
+    }
+
+    /// Returns false unless the CSV `cell` certainly is its own label, if labels are strings.
+    #[inline(always)]
+    pub fn is_plain_text(cell: &[u8]) -> bool {
+        let may_be_missing =
+            cell.len() <= 5 && matches!(cell.first(), Some(b'n' | b'N' | b'<' | b'#' | b'\\'));
+        !may_be_missing
+            && cell.first().is_some_and(|&byte| byte > b'"')
+            && cell[cell.len() - 1] > b' '
+    }
+
     /// Returns whether an unquoted token such as `NA` is a missing value even in a text column.
     fn is_missing_among_text(&self, text: &str) -> bool {
         self.dialect.notation.is_some_and(|notation| {

@@ -21,5 +21,6 @@ pub use block::{Block, LabelOutcome, Lists, Pairs, Reader, Source, SourceKind};
 pub use indicators::{Indicators, find_column_index};
 pub use input::{InputFormat, SourceInput, Wrapper};
 pub use label_sets::LabelSets;
+pub use labels::LabelSource;
 pub use scores::ScoreSource;
 pub use selection::{MultilabelMode, choose_source};

@@ -17,6 +17,12 @@ pub(super) const MAX_COMPARED_SLOTS: usize = 32;
 /// The size limit of a table that gets replicas, and of one that gets 16 of them.
 const MAX_REPLICATED_BYTES: usize = 4 << 20;
 const MAX_HIGHLY_REPLICATED_BYTES: usize = 40 << 10;
+/// For a series of batches: the least row count for which labels are encoded and tables are chosen.
+pub const MIN_ENCODED_ROWS: usize = 1 << 16;
+const MIN_TABLE_ROWS: usize = 1 << 12;
+/// An ungrouped dense table has at most this many slots, until the batches have this many rows.
+const MAX_CACHED_SLOTS: usize = 1 << 16;
+const MIN_ROWS_FOR_LARGE_TABLE: usize = 1 << 22;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
@@ -72,6 +78,18 @@ pub fn choose_table(stats: InputStats, environment: Environment) -> TablePlan {
     let slot_count = stats.group_count * table_row_count * stats.code_count;
     let log2_replicas = choose_log2_replicas(stats, slot_count, environment);
     TablePlan { layout, table_row_count, slot_count, log2_replicas }
+}
+
+/// Returns the row count for which to choose a table that has had `stats.row_count` rows in batches,
+/// and is likely to get as many more.
+#[inline(always)]
+pub fn choose_table_row_count(stats: InputStats) -> usize {
+    let row_count = stats.row_count.saturating_mul(2).max(MIN_TABLE_ROWS);
+    // A larger dense table is slower to drain and to score than a list of the misclassified rows.
+    match stats.is_grouped() || stats.row_count >= MIN_ROWS_FOR_LARGE_TABLE {
+        true => row_count,
+        false => row_count.min(MAX_CACHED_SLOTS / MAX_COUNTERS_PER_ROW),
+    }
 }
 
 /// Returns the table rows of `Layout::ClassSums`. Multilabel input also counts skipped labels.

@@ -14,11 +14,11 @@ mod stats;
 
 pub use encoding::{EncodingPlan, choose_encoding};
 pub use fast_paths::{FastPath, FastPaths, choose_fast_paths};
-pub use layout::{Layout, TablePlan, choose_table};
+pub use layout::{Layout, MIN_ENCODED_ROWS, TablePlan, choose_table, choose_table_row_count};
 pub use overrides::{CODE_PATH_NAMES, CodePath, Environment, Overrides, Trace};
 pub use schedule::{SchedulePlan, choose_schedule};
 pub use scores::{
-    ScoreMethod, choose_listed_row_count, choose_partition_count, choose_score_method,
+    ScoreMethod, choose_buffered_row_count, choose_partition_count, choose_score_method,
     should_count_by_pivots,
 };
 pub use stats::InputStats;

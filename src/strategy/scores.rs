@@ -16,7 +16,7 @@ const MAX_PARTITION_COUNT: usize = 512;
 /// Above this fraction of positive rows, unweighted and weighted, sorting all rows is as fast.
 const MAX_PIVOT_FRACTION: [f32; 2] = [0.25, 0.6];
 /// Twice the entries of bounded counts: enough to find the final quantizer to within about a bit.
-const LISTED_ROWS_BEFORE_BINS: usize = 1 << 19;
+const BUFFERED_ROWS_BEFORE_BINS: usize = 1 << 19;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ScoreMethod {
@@ -59,7 +59,7 @@ pub fn choose_partition_count(
 
 /// Returns how many rows each thread sorts before it counts bounded scores in a table of bins, or
 /// `None` to sort all rows.
-pub fn choose_listed_row_count(
+pub fn choose_buffered_row_count(
     stats: InputStats,
     method: ScoreMethod,
     environment: Environment,
@@ -67,7 +67,7 @@ pub fn choose_listed_row_count(
     let is_faster = method != ScoreMethod::HashTies;
     let is_forced = environment.should_use(CodePath::ScoreBins, false);
     (!stats.weighted && environment.should_use(CodePath::ScoreBins, is_faster))
-        .then_some(if is_forced { 1 } else { LISTED_ROWS_BEFORE_BINS })
+        .then_some(if is_forced { 1 } else { BUFFERED_ROWS_BEFORE_BINS })
 }
 
 /// Returns whether to compute areas by sorting only the positive rows.

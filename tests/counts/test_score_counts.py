@@ -196,7 +196,6 @@ def count_in_few_bins(truth, scores, max_bin_count, **options):
     """Return the counts of one slice among so many that it has `max_bin_count` bins."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(slice_score_counts, "_MAX_TOTAL_BINS", max_bin_count)
-        patch.setattr(slice_score_counts, "_MIN_BINS_PER_GROUP", max_bin_count)
         return fbeta.count_scores(truth, scores, by=np.zeros(len(truth), int), **options)[0]
 
 

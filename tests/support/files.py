@@ -5,7 +5,7 @@ import io
 from unittest import mock
 
 import fbeta
-from fbeta._tables import files, scan
+from fbeta._tables import files
 
 CLEAN = "label,prediction\n1,1\n0,1\n1,0\n"
 CLEAN_COUNTS = fbeta.count([1, 0, 1], [1, 1, 0])
@@ -14,7 +14,7 @@ CLEAN_COUNTS = fbeta.count([1, 0, 1], [1, 1, 0])
 def count_with_block_size(block_bytes, *arguments, **options):
     with (
         mock.patch.object(files, "BLOCK_BYTES", block_bytes),
-        mock.patch.object(scan, "_MIN_PARALLEL_BYTES", 0),
+        mock.patch.object(files, "_MIN_PARALLEL_BYTES", 0),
     ):
         return fbeta.count_table(*arguments, **options)
 

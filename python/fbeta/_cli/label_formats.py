@@ -12,6 +12,7 @@ from .. import _core
 from .._counts.class_lists import list_true_classes
 from .._errors import format_truncated_list
 from .._inputs.adapters import adapt_column, get_shape
+from .._inputs.group_index import index_groups
 from .._inputs.wrapper import Wrapper
 
 Options = dict[str, Any]
@@ -30,7 +31,8 @@ class _SeparatedIndicators(Wrapper):
         strings = adapt_column(self.values, argument)
         if len(get_shape(strings)) > 1 or getattr(strings, "is_ragged", False):
             raise ValueError(f"{argument} has lists, which need no splitting; omit --separator")
-        codes, texts = _core.encode_labels(strings, argument)
+        index, _ = index_groups([strings], argument)
+        codes, texts = index.counts.get_indices(), index.list_keys(is_tuple=False)
         rows = {
             code: self._parse_row(str(text), argument)
             for code, text in enumerate(texts)

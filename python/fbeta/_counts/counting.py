@@ -2,12 +2,10 @@
 
 from typing import Any, Literal, overload
 
-from .. import _core
-from .._inputs.group_keys import GroupKeys, split_group_keys
+from .._inputs.group_keys import split_group_keys
 from .._inputs.rows import make_label_policy, make_weight_column
 from .._inputs.wrapper import unwrap_values
 from .._libraries import is_dask
-from .._options import WeightColumn
 from .._types import Column, Label, Labels, Missing
 from .dask_partitions import count_delayed
 from .matrix import ConfusionMatrix, MultilabelConfusionMatrix
@@ -23,29 +21,6 @@ DASK_SAMPLES_AVERAGE_MESSAGE = (
 
 def has_dask_column(*columns: Column) -> bool:
     return any(is_dask(unwrap_values(values)) for values in columns)
-
-
-def build_count_task(
-    task: CountTask,
-    y_true: Column,
-    pred_or_score: Column,
-    weight: WeightColumn | None,
-    keys: GroupKeys | None = None,
-) -> tuple[CountTask, list[Column]]:
-    """Return a copy of ``task`` configured for these arguments, and its input columns.
-
-    The copy has its labels validated and its weight and key names set. The columns are in the order
-    of ``task.list_arguments()``.
-    """
-    key_columns, key_names, tuple_keys = keys or GroupKeys([], [], False)
-    labels = None if task.labels is None else _core.parse_label_array(task.labels)
-    task = task._replace(
-        labels=labels,
-        weight=weight and weight.argument_name,
-        key_names=key_names,
-        tuple_keys=tuple_keys,
-    )
-    return task, [y_true, pred_or_score, *(weight or ())[:1], *key_columns]
 
 
 def run_count_task(task: CountTask, columns: list[Column]) -> Any:
@@ -128,7 +103,7 @@ def count(
     """
     task = CountTask(make_label_policy(ignore, missing), labels, multilabel, threads)
     matrix: ConfusionMatrix | MultilabelConfusionMatrix = run_count_task(
-        *build_count_task(task, y_true, y_pred, make_weight_column(sample_weight, frequency))
+        *task.with_arguments(y_true, y_pred, make_weight_column(sample_weight, frequency))
     )
     return matrix
 
@@ -209,8 +184,8 @@ def count_by(
     """
     task = CountTask(make_label_policy(ignore, missing), labels, multilabel, threads)
     slices: Slices[Any] = run_count_task(
-        *build_count_task(
-            task, y_true, y_pred, make_weight_column(sample_weight, frequency), split_group_keys(by)
+        *task.with_arguments(
+            y_true, y_pred, make_weight_column(sample_weight, frequency), split_group_keys(by)
         )
     )
     return slices
@@ -285,4 +260,4 @@ def count_scores(
         make_weight_column(sample_weight, frequency),
         None if by is None else split_group_keys(by),
     )
-    return run_count_task(*build_count_task(task, y_true, y_score, weight, keys))
+    return run_count_task(*task.with_arguments(y_true, y_score, weight, keys))

@@ -185,6 +185,12 @@ class ConfusionMatrix(BaseConfusionMatrix):
         (2, 1)
         """
         counts = self._counts
+        if (
+            type(y_true) is np.ndarray is type(y_pred)
+            and sample_weight is frequency is multilabel is threads is None
+            and counts.try_add_arrays(y_true, y_pred)
+        ):
+            return
         multilabel = False if multilabel is None and counts.masks else multilabel
         count_input = build_count_input(
             (y_true, y_pred),
@@ -197,7 +203,7 @@ class ConfusionMatrix(BaseConfusionMatrix):
             raise ValueError(
                 "y_true and y_pred are multilabel; pass them to a MultilabelConfusionMatrix"
             )
-        counts.merge_from(count_input.count_matrix())
+        counts.bind_batch(count_input).add()
 
     def to_numpy(self, normalize: Normalize = None) -> Array:
         """Return the dense square table, with one row per true label.
@@ -424,11 +430,10 @@ class MultilabelConfusionMatrix(BaseConfusionMatrix):
             isinstance(column, (list, tuple, np.ndarray)) and get_shape(column) == (0,)
             for column in batch
         ):
-            self._counts.merge_from(
-                build_count_input(
-                    (y_true, y_pred), weight, self._counts.policy, True, threads
-                ).count_matrix()
+            count_input = build_count_input(
+                (y_true, y_pred), weight, self._counts.policy, True, threads
             )
+            self._counts.bind_batch(count_input).add()
 
     def to_numpy(self) -> Array:
         """Return ``[[tn, fp], [fn, tp]]`` for each label.

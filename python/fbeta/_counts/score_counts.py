@@ -1,7 +1,6 @@
 """Counts by score, from which thresholds are chosen over any number of rows."""
 
 import numbers
-import threading
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
@@ -30,9 +29,10 @@ def make_score_input(
     policy: _core.LabelPolicy,
     multilabel: bool | None,
     threads: int | None,
+    rows_before: int | None = 0,
 ) -> _core.ScoreInput:
     reject_label_columns(get_shape(columns.truth), multilabel)
-    return _core.ScoreInput(*columns[:2], pos_label, columns.weight, policy, threads)
+    return _core.ScoreInput(*columns[:2], pos_label, columns.weight, policy, threads, rows_before)
 
 
 def _resolve_area(bounds: list[float], tolerance: float, name: str, row_function: str) -> float:
@@ -78,7 +78,7 @@ class ScoreCounts(SerializableCounts):
         self._set_counts(_core.ScoreCounts(header, policy, *entries))
 
     def _set_counts(self, counts: _core.ScoreCounts) -> Self:
-        self._counts, self._lock = counts, threading.Lock()
+        self._counts = counts
         return self
 
     @classmethod
@@ -111,17 +111,12 @@ class ScoreCounts(SerializableCounts):
         >>> counts.rows
         10
         """
-        columns = align_score_columns(y_true, y_score, make_weight_column(sample_weight, frequency))
-        policy = self._counts.policy
-        self._merge_from(
-            make_score_input(columns, self.pos_label, policy, multilabel, threads).count_scores(
-                True
-            )
+        counts, weight = self._counts, make_weight_column(sample_weight, frequency)
+        columns = align_score_columns(y_true, y_score, weight)
+        score_input = make_score_input(
+            columns, counts.pos_label, counts.policy, multilabel, threads
         )
-
-    def _merge_from(self, counts: _core.ScoreCounts) -> None:
-        with self._lock:
-            self._counts = self._counts.merge(counts)
+        counts.bind_batch(score_input).add()
 
     @property
     def pos_label(self) -> Label:
@@ -169,12 +164,12 @@ class ScoreCounts(SerializableCounts):
         return _resolve_area(bounds, tolerance, "average precision", "average_precision_score")
 
     def __copy__(self) -> Self:
-        return self._from_core(self._counts)
+        return self._from_core(self._counts.copy())
 
     def __iadd__(self, other: ScoreCounts) -> Self:
         if not isinstance(other, ScoreCounts):
             return NotImplemented
-        self._merge_from(other._counts)
+        self._counts.merge_from(other._counts)
         return self
 
     def __add__(self, other: ScoreCounts) -> Self:
@@ -198,7 +193,7 @@ class ScoreCounts(SerializableCounts):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        counts = self._counts
+        counts = self._counts.copy()  # another thread may be updating it
         ignore, missing = counts.policy.ignore, counts.policy.missing
         scores, row_counts, weights = counts.to_entries()
         # Scores are stored as their bit patterns, since JSON has no infinity.

@@ -1,7 +1,7 @@
 """Serialization formats of counts, described in docs/formats.md.
 
 Every later release must read them. Format 1 is read-only. Matrices and slices are written in format
-2, score counts in format 4.
+2, and score counts and slices with keys from text files in format 4.
 """
 
 import contextlib
@@ -29,6 +29,16 @@ _FORMAT_1_FIELDS = [
     "missing",
     "masks",
 ]
+_SLICE_SCORE_FIELDS = (
+    "format",
+    "key_names",
+    "tuple_keys",
+    "keys",
+    "pos_label",
+    "ignore",
+    "missing",
+    "slice_count",
+)
 #: Sentinel for a class code in a cell that stores metadata. The core's ``Cell`` lists the cases.
 _SENTINEL_CODE = -1
 
@@ -100,7 +110,7 @@ def compute_checksum(state: Mapping[str, Any]) -> int:
 
 def compute_slices_checksum(state: Mapping[str, Any]) -> int:
     """Return the checksum of saved ``SliceScoreCounts``, which covers that of each slice."""
-    header = [state[name] for name in ("format", "key_names", "tuple_keys", "slice_count")]
+    header = [state[name] for name in _SLICE_SCORE_FIELDS]
     slices = [[saved["key"], saved["counts"]["checksum"]] for saved in state["slices"]]
     text = json.dumps([header, slices], sort_keys=True, default=lambda value: value.tolist())
     return zlib.crc32(text.encode())

@@ -1,134 +1,122 @@
 """``ScoreCounts`` for each group of rows, within one memory budget."""
 
-import functools
-import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from .. import _core
-from .._inputs.key_index import key_from_json, key_to_json, list_key_titles, sort_keys
-from .._inputs.key_types import make_hashable
+from .._inputs.group_keys import GroupKeys, convert_group_keys, count_by_keys, split_group_keys
+from .._inputs.key_formats import key_from_json, key_to_json
+from .._inputs.key_types import encode_keys
+from .._inputs.key_unification import parse_unresolved_keys
+from .._inputs.keyed_counts import KeyedCounts
+from .._inputs.rows import make_label_policy, make_weight_column
 from .._reports.formatting import format_count
+from .._types import Column, Label, Missing
+from .grouped_counts import GroupedCounts
 from .score_counts import ScoreCounts
 from .serialization import (
-    SerializableCounts,
     compute_slices_checksum,
     validate_checksum,
     validate_format,
     wrap_deserialization_errors,
 )
 
-#: The entries of all groups together, at 24 bytes each if they are unweighted.
+#: The entries of all groups together, at 25 bytes each if they are unweighted.
 _MAX_TOTAL_BINS = 1 << 24
-_MIN_BINS_PER_GROUP = 256
 
 
-class SliceScoreCounts(SerializableCounts, Mapping[Any, ScoreCounts]):
-    """A read-only mapping from group key to ``ScoreCounts``, in key order.
+def make_empty_groups(
+    pos_label: Label, policy: _core.LabelPolicy, key_count: int
+) -> _core.GroupedScoreCounts:
+    return _core.GroupedScoreCounts(pos_label, policy, _MAX_TOTAL_BINS, [[]] * key_count, [])
 
-    ``fbeta.count_scores`` and ``fbeta.count_table`` return it for scores with ``by``. It merges
-    with ``+`` and serializes as ``ScoreCounts`` do. The groups share a budget of 2**24 entries, so
-    with more than 64 groups each is quantized sooner.
+
+class SliceScoreCounts(GroupedCounts[ScoreCounts]):
+    """A mapping from group key to ``ScoreCounts``, in key order.
+
+    ``fbeta.count_scores`` and ``fbeta.count_table`` return it for scores with ``by``, and ``update``
+    adds a batch. It merges with ``+`` and serializes as ``ScoreCounts`` do. The groups share a
+    budget of 2**24 entries, so with more than 64 groups each is quantized sooner.
+
+    Args:
+        pos_label: The label of the positive class.
+        ignore: See ``fbeta.score``.
+        missing: See ``fbeta.score``.
 
     >>> counts = fbeta.count_scores([1, 0, 1], [0.9, 0.4, 0.3], by=["fr", "fr", "de"])
     >>> (counts + counts)["fr"].rows
     4
     """
 
-    #: Each key and its counts, by the hashable form of the key.
-    _entries: dict[Any, tuple[Any, _core.ScoreCounts]]
-    _names: list[str | None]
-    _tuple_keys: bool
-
-    def __init__(self) -> None:
-        raise TypeError(
-            "SliceScoreCounts come from fbeta.count_scores, fbeta.count_table or from_dict"
-        )
+    def __init__(
+        self, pos_label: Label = 1, *, ignore: Any = None, missing: Missing = "raise"
+    ) -> None:
+        counts = make_empty_groups(pos_label, make_label_policy(ignore, missing), 0)
+        self._initialize(KeyedCounts(counts, ()), [], False)
 
     @classmethod
-    def _from_items(
+    def _count_input(
         cls,
-        items: Iterable[tuple[Any, _core.ScoreCounts]],
-        names: Sequence[str | None],
-        tuple_keys: bool,
+        score_input: _core.ScoreInput,
+        keys: GroupKeys,
+        empty_string_is_missing: bool = False,
+        is_bounded: bool = True,
     ) -> Self:
-        slices = object.__new__(cls)
-        slices._entries, slices._names, slices._tuple_keys = {}, list(names), tuple_keys
-        slices._add_items(items)
-        return slices
-
-    def _add_items(self, items: Iterable[tuple[Any, _core.ScoreCounts]]) -> None:
-        """Merge in ``items``. Counts may exceed their share of the budget until they are read."""
-        old_max_bins = self._compute_max_bins_per_group()
-        for key, counts in items:
-            if entry := self._entries.get(hashable_key := make_hashable(key)):
-                counts = entry[1].merge(counts)
-            self._entries[hashable_key] = (
-                key,
-                counts.quantize(self._compute_max_bins_per_group(), True),
-            )
-        if (max_bins := self._compute_max_bins_per_group()) < old_max_bins:
-            self._entries = {
-                hashable_key: (key, counts.quantize(max_bins, True))
-                for hashable_key, (key, counts) in self._entries.items()
-            }
-
-    def _compute_max_bins_per_group(self) -> int:
-        return max(_MAX_TOTAL_BINS >> max(len(self) - 1, 0).bit_length(), _MIN_BINS_PER_GROUP)
-
-    def __copy__(self) -> Self:
-        slices = self._from_items((), self._names, self._tuple_keys)
-        slices._entries = dict(self._entries)
-        return slices
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(sort_keys((key for key, _ in self._entries.values()), self._tuple_keys))
-
-    def __getitem__(self, key: Any) -> ScoreCounts:
-        _, counts = self._entries[make_hashable(key)]
-        return ScoreCounts._from_core(counts.quantize(self._compute_max_bins_per_group(), False))
-
-    def __add__(self, other: SliceScoreCounts) -> Self:
-        if not isinstance(other, SliceScoreCounts):
-            return NotImplemented
-        pairs = zip(self._names, other._names, strict=False)
-        if (len(self._names), self._tuple_keys) != (len(other._names), other._tuple_keys) or any(
-            left and right and left != right for left, right in pairs
-        ):
-            raise ValueError(
-                f"score counts by {list_key_titles(self._names)} and by "
-                f"{list_key_titles(other._names)} cannot be merged; count both by the same keys"
-            )
-        pos_labels = {
-            counts.pos_label
-            for part in (self, other)
-            for _, counts in [*part._entries.values()][:1]
-        }
-        if len(pos_labels) > 1:
-            raise ValueError(f"score counts with the pos_labels {pos_labels} cannot be merged")
-        merged = self.__copy__()
-        merged._add_items(other._entries.values())
-        return merged
-
-    def _map_keys(self, key_index: int, convert: Callable[[list[Any]], list[Any]]) -> Self:
-        """Return these counts with ``convert`` applied to the list of one column's keys."""
-        keys = [key for key, _ in self._entries.values()]
-        if self._tuple_keys:
-            values = convert([key[key_index] for key in keys])
-            keys = [
-                (*key[:key_index], value, *key[key_index + 1 :])
-                for key, value in zip(keys, values, strict=True)
-            ]
-        else:
-            keys = convert(keys)
-        return self._from_items(
-            zip(keys, (counts for _, counts in self._entries.values()), strict=True),
-            self._names,
-            self._tuple_keys,
+        """Count ``score_input`` by ``keys``. Unless ``is_bounded``, no score is quantized."""
+        max_total_bins = _MAX_TOTAL_BINS if is_bounded else None
+        counts = count_by_keys(
+            keys.columns,
+            "by",
+            lambda stored: score_input.with_keys(stored, "by").count_by_group(max_total_bins),
+            empty_string_is_missing,
         )
+        return cls._from_state(convert_group_keys(*counts), keys.names, keys.is_tuple)
+
+    def update(
+        self,
+        y_true: Column,
+        y_score: Column,
+        by: Column,
+        sample_weight: Column | None = None,
+        *,
+        frequency: Column | None = None,
+        multilabel: Literal[False] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """Add one batch of rows. If it raises, the counts are unchanged.
+
+        Args:
+            y_true: The true binary labels.
+            y_score: The score of each row; higher means ``pos_label``.
+            by: See ``fbeta.count_by``. Every batch must have the same key columns.
+            sample_weight: See ``fbeta.score``.
+            frequency: See ``fbeta.count``.
+            multilabel: See ``ScoreCounts.update``.
+            threads: See ``fbeta.score``.
+
+        >>> counts = fbeta.SliceScoreCounts()
+        >>> counts.update([1, 0], [0.9, 0.4], by=["fr", "de"])
+        >>> counts.update([0], [0.3], by=["fr"])
+        >>> fbeta.best_threshold(counts)["fr"].threshold
+        0.9
+        """
+        self._update(
+            [y_true, y_score, make_weight_column(sample_weight, frequency), split_group_keys(by)],
+            pos_label=self.pos_label,
+            multilabel=multilabel,
+            threads=threads,
+        )
+
+    @property
+    def pos_label(self) -> Label:
+        """The label of the positive class."""
+        return self._state.counts.pos_label
+
+    def _wrap_group(self, core_counts: _core.ScoreCounts) -> ScoreCounts:
+        return ScoreCounts._from_core(core_counts)
+
+    def _make_empty_like(self, other: KeyedCounts) -> _core.GroupedScoreCounts:
+        return make_empty_groups(self.pos_label, self._state.counts.policy, len(other.types))
 
     def total(self) -> ScoreCounts:
         """Return the sum of all groups.
@@ -136,39 +124,71 @@ class SliceScoreCounts(SerializableCounts, Mapping[Any, ScoreCounts]):
         >>> fbeta.count_scores([1, 0], [0.9, 0.4], by=["fr", "de"]).total().rows
         2
         """
-        return functools.reduce(operator.add, self.values()) if self else ScoreCounts()
+        return ScoreCounts._from_core(self._counts.compute_total())
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {
+        frozen = self.__copy__()
+        counts, types = state = frozen._state.resolve(["serialized"])
+        columns = (
+            parse_unresolved_keys(state.list_key_column(index), key_type)
+            for index, key_type in enumerate(types)
+        )
+        slices = [
+            {
+                "key": key_to_json(key if frozen._tuple_keys else key[0]),
+                "counts": self._wrap_group(counts.select_group(group_index)).to_dict(),
+            }
+            for group_index, key in enumerate(zip(*columns, strict=True))
+        ]
+        saved = {
             "format": 4,
-            "key_names": self._names,
-            "tuple_keys": self._tuple_keys,
-            "slice_count": len(self),
-            "slices": [
-                {"key": key_to_json(key), "counts": counts.to_dict()}
-                for key, counts in self.items()
-            ],
+            "key_names": frozen._names,
+            "tuple_keys": frozen._tuple_keys,
+            "keys": frozen._serialize_keys(state),
+            "pos_label": counts.pos_label,
+            "ignore": counts.policy.ignore,
+            "missing": counts.policy.missing,
+            "slice_count": len(slices),
+            "slices": slices,
         }
-        return state | {"checksum": compute_slices_checksum(state)}
+        return saved | {"checksum": compute_slices_checksum(saved)}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         validate_format(state)
         with wrap_deserialization_errors():
             if state["format"] > 3 or "checksum" in state:
                 validate_checksum(state, compute_slices_checksum(state))
-            self._entries, self._names, self._tuple_keys = (
-                {},
-                list(state["key_names"]),
-                bool(state["tuple_keys"]),
+            groups = [ScoreCounts.from_dict(saved["counts"])._counts for saved in state["slices"]]
+            saved = state if state["format"] > 3 else _upgrade_format_3(state, groups)
+            policy = _core.LabelPolicy(saved["ignore"], saved["missing"])
+            self._deserialize_keys(
+                saved,
+                lambda codes: _core.GroupedScoreCounts(
+                    saved["pos_label"], policy, _MAX_TOTAL_BINS, codes, groups
+                ),
             )
-            self._add_items(
-                (key_from_json(saved["key"]), ScoreCounts.from_dict(saved["counts"])._counts)
-                for saved in state["slices"]
-            )
-            if len(list(self)) != state["slice_count"]:
+            if self._state.counts.group_count != state["slice_count"]:
                 raise ValueError("slices does not have slice_count distinct keys")
 
     def __repr__(self) -> str:
-        row_count = sum(counts.rows for _, counts in self._entries.values())
-        sizes = f"{format_count(len(self), 'group')}, {format_count(row_count, 'row')}"
-        return f"SliceScoreCounts by {', '.join(list_key_titles(self._names))}: {sizes}"
+        sizes = format_count(len(self), "group"), format_count(self._counts.row_count, "row")
+        return f"{self._format_title()}: {', '.join(sizes)}"
+
+
+def _upgrade_format_3(state: Mapping[str, Any], groups: list[_core.ScoreCounts]) -> dict[str, Any]:
+    """Return ``state`` with the key types and the options, which format 3 has only in each slice."""
+    keys = [key_from_json(saved["key"]) for saved in state["slices"]]
+    saved_keys = []
+    for index, name in enumerate(state["key_names"]):
+        key_type, codes = encode_keys([key[index] for key in keys] if state["tuple_keys"] else keys)
+        saved_keys.append(key_type.to_state() | {"name": name, "codes": codes})
+    policies = [group.policy for group in groups]
+    return {
+        **state,
+        "keys": saved_keys,
+        "pos_label": groups[0].pos_label if groups else 1,
+        "ignore": list({label for policy in policies for label in policy.ignore}),
+        "missing": next(
+            (policy.missing for policy in policies if policy.missing != "raise"), "raise"
+        ),
+    }

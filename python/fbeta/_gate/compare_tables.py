@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._counts.task import CountTask, EmptyStringPolicy
+from .._inputs.group_index import factorize_key_columns
 from .._inputs.rows import make_label_policy, make_weight_column
 from .._inputs.wrapper import unwrap_values
 from .._metrics.auto_average import resolve_average
@@ -187,22 +188,12 @@ def _count_models(rows: JoinedRows, task: CountTask) -> list[Any]:
 def _split_slices(
     rows: JoinedRows, key_indices: range
 ) -> tuple[list[tuple[Any, ...]], list[Array]]:
-    """Return the key of each slice, sorted with ``None`` last, and the joined rows of each."""
+    """Return the key of each slice, in key order, and the joined rows of each."""
     if not key_indices:
         return [], []
-    ranks, sorted_keys = [], []
-    for index in key_indices:
-        keys = rows.columns[index].keys
-        order = [*sorted(range(1, len(keys)), key=keys.__getitem__), 0]
-        ranks.append(np.argsort(order).astype(np.min_scalar_type(len(keys)))[rows.gather(index)])
-        sorted_keys.append([keys[code] for code in order])
-    row_order = np.lexsort(ranks[::-1])
-    is_new_slice = np.any([np.diff(rank[row_order]) != 0 for rank in ranks], axis=0)
-    slice_rows = np.split(row_order, np.flatnonzero(is_new_slice) + 1)
-    return [
-        tuple(keys[rank[indices[0]]] for keys, rank in zip(sorted_keys, ranks, strict=True))
-        for indices in slice_rows
-    ], slice_rows
+    group_indices, keys = factorize_key_columns(list(map(rows.gather, key_indices)), True)
+    row_order = np.argsort(group_indices.astype(np.min_scalar_type(len(keys))), kind="stable")
+    return keys, np.split(row_order, np.bincount(group_indices).cumsum()[:-1])
 
 
 class _SliceResult(NamedTuple):
@@ -229,7 +220,7 @@ class _SliceComparer(NamedTuple):
                 values_by_argument.setdefault(column.argument, []).append(
                     self.rows.gather(index, joined_rows)
                 )
-        clusters = [np.ma.masked_equal(codes, 0) for codes in values_by_argument.pop("cluster", [])]
+        clusters = values_by_argument.pop("cluster", [])
         values = {argument: column for argument, (column,) in values_by_argument.items()}
         task, beta = self.task, self.builder.options.measure
         row_options = {

@@ -7,6 +7,7 @@ Keys use late materialization, so conversion costs O(groups) instead of O(rows):
     regroup counts by those codes
 """
 
+import dataclasses
 import datetime as dt
 import json
 import sys
@@ -37,6 +38,7 @@ from .key_types import (
     make_precision_error,
     to_python_scalar,
 )
+from .keyed_counts import KeyedCounts
 from .wrapper import Wrapper
 
 #: Maps the distinct stored keys and their null mask to their type and a column of their codes.
@@ -49,6 +51,19 @@ class StoredKeyColumn(NamedTuple):
     column: Any
     #: ``None`` if the stored keys are integers or strings, which serve as codes unchanged.
     convert: KeyConverter | None = None
+    #: Set if the stored keys are already the codes of this type.
+    key_type: KeyType | None = None
+
+
+@dataclasses.dataclass
+class EncodedKeys:
+    """A key column that is already encoded. It is accepted wherever a key column is."""
+
+    #: The code of each row, as ``adapt_column`` returns it.
+    column: Any
+    key_type: KeyType
+    #: Whether the codes are the caller's values, unconverted.
+    is_stored: bool = False
 
 
 class GroupKeys(NamedTuple):
@@ -111,53 +126,52 @@ def count_by_keys[T](
         ):
             raise
     return count_with_keys(
-        [key if key.convert else _adapt_general_keys(key.column, argument) for key in keys]
-    )
-
-
-def convert_group_keys(
-    counts: _core.Matrix, keys: Sequence[StoredKeyColumn]
-) -> tuple[_core.Matrix, list[KeyType]]:
-    """Return ``counts`` regrouped from stored ``keys`` to key codes, and the key types."""
-    types, new_codes = [], {}
-    for key_index, key in enumerate(keys):
-        stored, string_data, nulls = counts.get_key_column(key_index, key.convert is not None)
-        if nulls.all():
-            types.append(KeyType("none"))
-        elif key.convert is None:
-            is_string = string_data is not None
-            kind = "str" if is_string else "bool" if contains_booleans(key.column) else "int"
-            types.append(KeyType(kind))
-        else:
-            key_type, new_codes[key_index] = key.convert(stored, nulls)
-            types.append(key_type)
-    return recode_groups(counts, len(keys), new_codes), types
-
-
-def get_key_codes(counts: _core.Matrix, key_index: int) -> Any:
-    """Return the code of each group in key column ``key_index``, as a masked array."""
-    values, _, nulls = counts.get_key_column(key_index, True)
-    return np.ma.array(values, mask=nulls)
-
-
-def recode_groups(counts: _core.Matrix, key_count: int, new_codes: dict[int, Any]) -> _core.Matrix:
-    """Return ``counts`` regrouped by ``new_codes``, which maps key indices to code columns."""
-    if not new_codes:
-        return counts
-    return counts.regroup(
         [
-            adapt_column(
-                new_codes[key_index]
-                if key_index in new_codes
-                else get_key_codes(counts, key_index),
-                "by",
-            )
-            for key_index in range(key_count)
+            key if key.convert or key.key_type else _adapt_general_keys(key.column, argument)
+            for key in keys
         ]
     )
 
 
+def convert_group_keys(counts: Any, keys: Sequence[StoredKeyColumn]) -> KeyedCounts:
+    """Return the core ``counts``, regrouped from stored ``keys`` to key codes."""
+    recodings = {}
+    for key_index, key in enumerate(keys):
+        stored, string_data, nulls = counts.get_key_column(key_index, key.convert is not None)
+        if nulls.all():
+            continue
+        if key.convert is None:
+            key_type = key.key_type or _get_plain_type(key.column, string_data is not None)
+            recodings[key_index] = key_type, None
+        else:
+            recodings[key_index] = key.convert(stored, nulls)
+    return KeyedCounts(counts, (KeyType("none"),) * len(keys)).recode(recodings)
+
+
+def _get_plain_type(column: Any, is_string: bool) -> KeyType:
+    return KeyType("str" if is_string else "bool" if contains_booleans(column) else "int")
+
+
+def encode_plain_keys(values: Column, empty_string_is_missing: bool) -> EncodedKeys | None:
+    """Return ``values`` if they are stored as integers or strings, which need no conversion."""
+    column, convert, key_type = _adapt_key_column(values, "by")
+    if key_type is None:
+        if convert or contains_objects(column) or _core.get_dtype_code(column) in "efdE":
+            return None
+        label = _core.find_first_label(column)
+        key_type = (
+            KeyType("none") if label is None else _get_plain_type(column, isinstance(label, str))
+        )
+    if empty_string_is_missing:
+        column = _core.Column.mark_empty_strings_missing(column)
+    return EncodedKeys(column, key_type, True)
+
+
 def _adapt_key_column(values: Any, argument: str) -> StoredKeyColumn:
+    if type(values) is np.ndarray and values.dtype.kind in "biuSU":
+        return StoredKeyColumn(values)
+    if isinstance(values, EncodedKeys):
+        return StoredKeyColumn(values.column, None, values.key_type)
     if is_instance_of(values, "pandas", "Series", "Index"):
         values = values.array
     if is_instance_of(values, "pandas", "Categorical"):
@@ -323,31 +337,3 @@ def _adapt_arrow_keys(column: _core.Column) -> StoredKeyColumn:
         return encode_keys(keys, None if categories is None else decode_values(categories))
 
     return StoredKeyColumn(column, convert if logical_type or categories is not None else None)
-
-
-def factorize_keys(
-    values: Column, argument: str, empty_string_is_missing: bool = False
-) -> tuple[Array, list[Any]]:
-    """Return a code for each of ``values``, and the key of each code as a Python value."""
-    (codes, stored), (key,) = count_by_keys(
-        [values],
-        argument,
-        lambda columns: _core.encode_labels(columns[0], argument),
-        empty_string_is_missing,
-    )
-    if key.convert is None:
-        is_boolean = contains_booleans(key.column)
-        return codes, [
-            value if value is None else bool(value) for value in stored
-        ] if is_boolean else stored
-    nulls = np.array([value is None for value in stored])
-    if nulls.all():
-        return codes, [None] * len(stored)
-    placeholder = stored[nulls.argmin()]
-    stored = [placeholder if value is None else value for value in stored]
-    converted_type, converted = key.convert(
-        np.array(stored, object if isinstance(placeholder, str) else None), nulls
-    )
-    if isinstance(converted, list):
-        return codes, converted
-    return codes, converted_type.to_list(converted.data, np.ma.getmaskarray(converted))

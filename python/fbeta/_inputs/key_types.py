@@ -20,7 +20,8 @@ _DATETIME_DTYPE_BY_KIND = {"date": "M8[D]", "timestamp": "M8[us]"}
 
 class KeyType(NamedTuple):
     #: "bool", "int" or "str"; "float", "date" or "timestamp", stored as order-preserving
-    #: integers; "listed", stored as indices into ``values``; or "none" if every key is missing.
+    #: integers; "listed", stored as indices into ``values``; "none" if every key is missing;
+    #: or one of the unresolved kinds of ``key_unification``, stored as strings.
     kind: str
     zone: str | None = None
     values: tuple[Any, ...] = ()
@@ -72,7 +73,7 @@ class KeyType(NamedTuple):
                 and ((present_codes >= 0) & (present_codes < len(self.values))).all()
             )
         else:
-            dtype_kinds_by_kind = {"str": "O", "int": "iuO"} | dict.fromkeys(
+            dtype_kinds_by_kind = {"str": "O", "text": "O", "int": "iuO"} | dict.fromkeys(
                 ["bool", "float", *_DATETIME_DTYPE_BY_KIND], "i"
             )
             is_valid = present_codes.dtype.kind in dtype_kinds_by_kind[kind] or not len(
@@ -140,7 +141,8 @@ def encode_float_keys(floats: Array, nulls: Any) -> tuple[KeyType, Any]:
 
 def encode_keys(values: Sequence[Any], order: Sequence[Any] | None = None) -> tuple[KeyType, Any]:
     """Return the key type and codes of ``values``. ``order`` lists ordered categories, if any."""
-    values = list(map(to_python_scalar, values))
+    has_only_plain_values = set(map(type, values)) <= {int, str, type(None)}
+    values = list(values if has_only_plain_values else map(to_python_scalar, values))
     present_values = [value for value in values if value is not None]
     nulls = np.array([value is None for value in values], bool)
 
@@ -155,7 +157,8 @@ def encode_keys(values: Sequence[Any], order: Sequence[Any] | None = None) -> tu
         )
 
     if are_all_instances(str) or (
-        are_all_instances(Integral) and all(-(2**63) <= value < 2**64 for value in present_values)
+        are_all_instances(Integral)
+        and -(2**63) <= min(present_values) <= max(present_values) < 2**64
     ):
         return KeyType(
             "none"
@@ -197,36 +200,6 @@ def encode_keys(values: Sequence[Any], order: Sequence[Any] | None = None) -> tu
     return KeyType("listed", None, categories, order is not None), build_codes(
         {value: index for index, value in enumerate(categories)}.__getitem__
     )
-
-
-def unify_keys(keys: list[Any], left: KeyType, right: KeyType) -> tuple[KeyType, Any]:
-    """Return one type for ``keys`` that had the types ``left`` and ``right``, and their codes."""
-    if {left.kind, right.kind} == {"date", "str"}:
-        keys = _parse_date_strings(keys)
-    order = [*left.values, *right.values, *(key for key in keys if key is not None)]
-    return encode_keys(keys, order if left.ordered or right.ordered else None)
-
-
-def are_comparable(left: KeyType, right: KeyType) -> bool:
-    """Return whether ``unify_keys`` is sure to accept keys of these two types."""
-    if left.kind == right.kind == "listed" and left.values and right.values:
-        try:
-            sorted([left.values[0], right.values[0]])
-        except TypeError:
-            return False
-        return True
-    same_kind = left.kind == right.kind == "timestamp" and None not in (left.zone, right.zone)
-    return same_kind or {left.kind, right.kind} <= {"bool", "int", "float", "none"}
-
-
-def _parse_date_strings(keys: list[Any]) -> list[Any]:
-    """Parse ISO date strings, since one file may store a date as text and another as a date."""
-    return [
-        dt.date.fromisoformat(key)
-        if isinstance(key, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", key)
-        else key
-        for key in keys
-    ]
 
 
 def make_precision_error() -> ValueError:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, overload
 
 from .. import _core
 from .._counts.serialization import SerializableCounts
+from .._counts.slices import Slices
 from .._errors import report_undefined_metric
 from .._inputs.group_keys import count_by_keys, split_group_keys
 from .._inputs.rows import build_count_input, make_label_policy, make_weight_column
@@ -240,7 +241,11 @@ def compare(
 
 def _have_same_key_types(counts_a: Any, counts_b: Any) -> bool:
     """Return whether both arguments are ``Slices`` in which equal codes mean equal keys."""
-    return hasattr(counts_a, "_tiers") and counts_a._types == getattr(counts_b, "_types", None)
+    return (
+        isinstance(counts_a, Slices)
+        and isinstance(counts_b, Slices)
+        and counts_a._types == counts_b._types
+    )
 
 
 class SampleBuilder:

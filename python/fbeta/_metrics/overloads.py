@@ -51,7 +51,7 @@ def get_core_matrix(cm: Any) -> _core.Matrix:
     """Return the ``_core.Matrix`` of ``cm``. Raise ``TypeError`` if it has none."""
     counts = getattr(cm, "_counts", None)
     if not isinstance(counts, _core.Matrix):
-        actual = "an online matrix" if counts is None else "ScoreCounts"
+        actual = "an online matrix" if counts is None else type(cm).__name__
         remedy = "pass y_true and y_pred" if counts is None else "pass them to best_threshold"
         raise TypeError(f"cm must be a fbeta.ConfusionMatrix or Slices, got {actual}; {remedy}")
     return counts

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from .. import _core
 from .._counts.counting import (
     DASK_SAMPLES_AVERAGE_MESSAGE,
-    build_count_task,
     count,
     has_dask_column,
     run_count_task,
@@ -321,7 +320,7 @@ def score_by(
     labels = None if labels is None else _core.parse_label_array(labels)
     weight = make_weight_column(sample_weight)
     task = CountTask(make_label_policy(ignore, missing), None, multilabel, threads)
-    task, columns = build_count_task(task, y_true, y_pred, weight, split_group_keys(by))
+    task, columns = task.with_arguments(y_true, y_pred, weight, split_group_keys(by))
     if has_dask_column(*columns):
         if average == "samples":
             raise ValueError(DASK_SAMPLES_AVERAGE_MESSAGE)

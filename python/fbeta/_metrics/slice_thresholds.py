@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._counts.serialization import validate_format, wrap_deserialization_errors
-from .._inputs.key_index import key_from_json, key_to_json, list_key_titles, sort_keys
+from .._inputs.key_formats import key_from_json, key_to_json, list_key_titles
 from .._inputs.key_types import make_hashable
 from .._libraries import import_optional_module
 from .._reports.formatting import format_label, format_report_rows, format_table
@@ -32,7 +32,7 @@ class SliceThresholds(Mapping[Any, Threshold]):
         tuple_keys: bool,
     ) -> None:
         items = list(items)
-        self._keys = sort_keys((key for key, _ in items), tuple_keys)
+        self._keys = [key for key, _ in items]
         self._thresholds = {make_hashable(key): threshold for key, threshold in items}
         self._names, self._tuple_keys = list(key_names), tuple_keys
 

@@ -11,9 +11,9 @@ from .. import _core
 from .._counts.score_counts import ScoreCounts
 from .._counts.slice_score_counts import SliceScoreCounts
 from .._errors import get_error_detail, make_error, prefix_errors
-from .._inputs.adapters import find_first_value
+from .._inputs.group_index import encode_key_column
 from .._inputs.group_keys import GroupKeys, split_group_keys
-from .._inputs.key_index import factorize_key_columns
+from .._inputs.keyed_counts import KeyedCounts
 from .._options import ThresholdObjective, validate_confidence
 from .._types import Column, Label, Missing
 from .overloads import ABSENT, DEFAULT_BETA
@@ -148,21 +148,10 @@ def best_threshold(
         )
 
     if isinstance(y_true, SliceScoreCounts) and by is None:
-        inputs = {
-            key: build_search_input(counts, y_score, beta, *options)
-            for key, counts in y_true.items()
-        }
-        results = [
-            (
-                key,
-                _find_result_or_default(partial(search, beta=beta), counts, NO_THRESHOLD),
-                attributes,
-            )
-            for key, (counts, beta, attributes) in inputs.items()
-        ]
-        if not any(counts.rows for counts, _, _ in inputs.values()):
-            y_true.total()._counts.validate_not_empty()
-        return _make_slice_thresholds(results, y_true._names, y_true._tuple_keys)
+        no_rows = ScoreCounts(y_true.pos_label)
+        _, beta, attributes = build_search_input(no_rows, y_score, beta, *options)
+        objective = ThresholdObjective(beta, min_precision, min_recall)
+        return _search_slices(y_true._freeze(), objective, confidence, attributes, threads)
     keys = GroupKeys([], [], False) if by is None else split_group_keys(by)
     search_input, beta, attributes = build_search_input(
         y_true, y_score, beta, *options, keys.columns
@@ -173,18 +162,11 @@ def best_threshold(
                 "by needs the rows of one label; for counts, pass by= to count_scores or "
                 "count_table"
             )
-        codes, key_values = factorize_key_columns(keys.columns, keys.is_tuple)
-        results = [
-            (
-                key_values[code],
-                _find_result_or_default(partial(search, beta=beta), rows, NO_THRESHOLD),
-                attributes,
-            )
-            for code, rows in search_input.split(codes, 0)
-        ]
-        if all(result is NO_THRESHOLD for _, result, _ in results):
-            search_input.count_scores(True).validate_not_empty()
-        return _make_slice_thresholds(results, keys.names, keys.is_tuple)
+        objective = ThresholdObjective(beta, min_precision, min_recall)
+        if confidence is None:
+            return _search_rows_by_slice(search_input, keys, objective, attributes)
+        slices = SliceScoreCounts._count_input(search_input, keys, is_bounded=False)
+        return _search_slices(slices, objective, confidence, attributes, threads)
     if isinstance(search_input, Iterator):
         by_label = _search_each_label(search_input, partial(search, beta=beta), NO_THRESHOLD)
         fields = (np.array([result[field] for result in by_label]) for field in Threshold._fields)
@@ -235,18 +217,56 @@ def _make_threshold(result: dict[str, Any], attributes: dict[str, Any]) -> Thres
     return set_attributes(best, _bound=result.get("bound", best.score), **attributes)
 
 
-def _make_slice_thresholds(
-    results: list[tuple[Any, dict[str, Any], dict[str, Any]]],
-    names: list[str | None],
-    tuple_keys: bool,
+def _search_rows_by_slice(
+    rows: _core.ScoreInput,
+    keys: GroupKeys,
+    objective: ThresholdObjective,
+    attributes: dict[str, Any],
 ) -> SliceThresholds:
-    """Combine each key's result and attributes. All get the negative label that any has."""
-    neg_label = find_first_value(result.get("neg_label") for _, result, _ in results)
-    items = (
-        (key, _make_threshold(result | {"neg_label": neg_label}, attributes))
-        for key, result, attributes in results
+    encoded_keys = list(map(encode_key_column, keys.columns))
+    grouped_rows = rows.with_keys([key.column for key in encoded_keys], "by")
+    groups, (table, neg_label) = grouped_rows.find_best_by_group(objective)
+    if np.isnan(table[:, 1]).all():
+        rows.count_scores(True).validate_not_empty()
+    index = KeyedCounts(groups, tuple(key.key_type for key in encoded_keys)).resolve()
+    table = table[np.argsort(index.counts.get_indices())]
+    thresholds = _make_thresholds(table.tolist(), attributes | {"_neg_label": neg_label})
+    return SliceThresholds(
+        zip(index.list_keys(keys.is_tuple), thresholds, strict=True), keys.names, keys.is_tuple
     )
-    return SliceThresholds(items, names, tuple_keys)
+
+
+def _search_slices(
+    slices: SliceScoreCounts,
+    objective: ThresholdObjective,
+    confidence: float | None,
+    attributes: dict[str, Any],
+    threads: int | None,
+) -> SliceThresholds:
+    if not slices._counts.row_count:
+        slices._counts.validate_not_empty()
+    table, neg_label = slices._counts.find_best(objective, threads)
+    rows = table.tolist()
+    if confidence is not None:
+        search = partial(_find_best_threshold, objective=objective, confidence=confidence)
+        results = (
+            _find_result_or_default(search, counts._counts, NO_THRESHOLD)
+            for counts in slices.values()
+        )
+        rows = [
+            [*(result[field] for field in Threshold._fields), result.get("bound", result["score"])]
+            for result in results
+        ]
+    thresholds = _make_thresholds(rows, attributes | {"_neg_label": neg_label})
+    return SliceThresholds(zip(slices, thresholds, strict=True), slices._names, slices._tuple_keys)
+
+
+def _make_thresholds(rows: list[list[float]], attributes: dict[str, Any]) -> Iterator[Threshold]:
+    """Yield a ``Threshold`` for each of ``rows``, which has its four fields and its bound."""
+    for row in rows:
+        threshold = Threshold._make(row[:4])
+        vars(threshold).update(attributes, _bound=row[4])
+        yield threshold
 
 
 @overload

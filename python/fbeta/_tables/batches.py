@@ -35,10 +35,6 @@ def read_batches(source: Any, query: TableQuery) -> Batches:
         yield from execute_query(select_engine_columns(source, query), query)
     elif is_arrow(source := _push_down_projection(source, query)):
         yield from _read_arrow_stream(source, query)
-    elif _is_record_batch_list(source):
-        import pyarrow
-
-        yield from read_batches(pyarrow.Table.from_batches(source), query)
     elif isinstance(source, Iterable) and not isinstance(source, (str, bytes)):
         for are_rows, items in itertools.groupby(source, _make_row_test(query)):
             if are_rows:
@@ -163,16 +159,6 @@ def _push_down_projection(source: Any, query: TableQuery) -> Any:
         query.find_column_indices(source.column_names)
         return source.select_columns(query.projection).with_format("arrow").iter(BATCH_ROWS // 8)
     return source
-
-
-def _is_record_batch_list(source: Any) -> bool:
-    """Return whether ``source`` is a list of pyarrow record batches that have one schema."""
-    if not isinstance(source, list) or not source:
-        return False
-    return all(
-        is_instance_of(item, "pyarrow", "RecordBatch") and item.schema == source[0].schema
-        for item in source
-    )
 
 
 def _make_row_test(query: TableQuery) -> Callable[[Any], bool]:

@@ -295,10 +295,6 @@ def _count_joined_sources(
         return TableCounts(None, rows.duplicate_counts)
     with rows.name_ids_in_errors():
         counts = task._replace(policy=rows.policy)(list(map(rows.gather, range(len(specs)))))
-    for key_index, column in enumerate(
-        column for column in rows.columns if column.argument == "by"
-    ):
-        counts = counts._map_keys(key_index, column.decode_keys)
     return TableCounts(counts, rows.duplicate_counts)
 
 

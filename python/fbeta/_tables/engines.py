@@ -15,14 +15,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._counts.grouped_counts import GroupedCounts
 from .._counts.matrix import wrap_matrix
 from .._counts.serialization import deserialize_matrix, serialize_matrix
 from .._counts.slices import Slices
 from .._counts.task import merge_counts
 from .._errors import get_error_detail
 from .._inputs.adapters import adapt_column, count_rows
-from .._inputs.group_keys import get_key_codes
 from .._inputs.key_types import encode_keys
+from .._inputs.keyed_counts import KeyedCounts
 from .._inputs.rows import build_count_input
 from .._inputs.wrapper import Wrapper, rewrap_values
 from .._libraries import is_instance_of, is_spark
@@ -64,8 +65,10 @@ def count_engine_frame(source: Any, query: TableQuery, progress: Any) -> Any:
     else:
         counts = query.count_batches(execute_query(frame, query), None, progress)
     return (
-        _restore_duckdb_key_types(counts, frame)
-        if isinstance(counts, Slices) and is_instance_of(frame, "duckdb", "DuckDBPyRelation")
+        counts._with_state(
+            lambda state: restore_duckdb_key_types(state, frame.types[-len(state.types) :])
+        )
+        if isinstance(counts, GroupedCounts) and is_instance_of(frame, "duckdb", "DuckDBPyRelation")
         else counts
     )
 
@@ -218,17 +221,15 @@ def _replace_error_location(
 
 def _combine_counts_and_weights(unweighted: Any, weighted: Any) -> Any:
     """Return ``weighted`` with the row counts of ``unweighted``, which has the same cells."""
-    fields, counts = serialize_matrix(weighted._counts), weighted._counts
+    fields = serialize_matrix(weighted._counts)
     cells = np.reshape(fields["cells"], (-1, 3))
     cells[cells[:, 0] >= 0, 2] = unweighted._counts.to_entries().cells[2::3]
-    keys = [
-        adapt_column(get_key_codes(counts, key_index), "by")
-        for key_index in range(len(getattr(weighted, "_types", ())))
-    ]
-    counts = deserialize_matrix(fields | {"cells": cells.ravel().tolist()}, keys)
-    if isinstance(weighted, Slices):
-        return Slices._from_parts(counts, weighted._types, weighted._names, weighted._tuple_keys)
-    return wrap_matrix(counts)
+    fields["cells"] = cells.ravel().tolist()
+    if not isinstance(weighted, Slices):
+        return wrap_matrix(deserialize_matrix(fields))
+    state = weighted._get_snapshot().keyed_counts
+    keys = [adapt_column(state.get_codes(index), "by") for index in range(len(state.types))]
+    return weighted._with_state(lambda _: state._replace(counts=deserialize_matrix(fields, keys)))
 
 
 def _count_on_executors(frame: Any, query: TableQuery) -> Any:
@@ -253,18 +254,16 @@ def _count_on_executors(frame: Any, query: TableQuery) -> Any:
     return merged_counts
 
 
-def _restore_duckdb_key_types(slices: Slices, relation: Any) -> Slices:
+def restore_duckdb_key_types(state: KeyedCounts, column_types: Sequence[Any]) -> KeyedCounts:
     """Restore UUID keys, which DuckDB exports as strings, and the order of enum keys."""
     import uuid
 
-    recoded_keys = {}
-    for key_index, column_type in enumerate(relation.types[-len(slices._types) :]):
-        if column_type.id == "uuid" and slices._types[key_index].kind == "str":
-            recoded_keys[key_index] = encode_keys(
-                [key and uuid.UUID(key) for key in slices._list_keys(key_index)]
-            )
+    recodings = {}
+    for key_index, column_type in enumerate(column_types):
+        if column_type.id == "uuid" and state.types[key_index].kind == "str":
+            keys = state.list_key_column(key_index)
+            recodings[key_index] = encode_keys([key and uuid.UUID(key) for key in keys])
         elif column_type.id == "enum":
-            recoded_keys[key_index] = encode_keys(
-                slices._list_keys(key_index), dict(column_type.children)["values"]
-            )
-    return slices._recode_keys(recoded_keys)
+            order = dict(column_type.children)["values"]
+            recodings[key_index] = encode_keys(state.list_key_column(key_index), order)
+    return state.recode(recodings)

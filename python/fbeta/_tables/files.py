@@ -6,24 +6,28 @@ if those imply other types, the files are read once more. The sample therefore a
 
 import contextlib
 import functools
+import json
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .. import _core
 from .._counts.task import merge_counts
 from .._errors import get_error_detail
-from .._inputs.label_collections import LabelSets
+from .._inputs.key_unification import make_text_type
 from .._inputs.model_outputs.base import ModelOutput
 from .._inputs.wrapper import Wrapper
 from .discovery import DataFile, convert_integer_partitions, discover_files
 from .json_schemas import JsonSchema, validate_json_schemas
 from .query import LABEL_ARGUMENTS, TableQuery
-from .scan import ScanColumn, process_scan
-from .type_inference import TextTypes, choose_text_types, convert_text_keys, extend_label_policy
+from .scan_columns import ScanColumn, locate_error, make_scan_column
+from .type_inference import TextTypes, choose_text_types, extend_label_policy
 
 #: The size of a block of text. Tests make it small, to put record boundaries everywhere.
 BLOCK_BYTES = 4 << 20
 _SAMPLE_BYTES = 16 << 10
+#: One file below this size is read on the calling thread.
+_MIN_PARALLEL_BYTES = 1 << 18
 _TYPE_DEPENDENT_ERRORS = {
     _core.ErrorKind[name]
     for name in (
@@ -45,7 +49,7 @@ class FileSource:
     def __init__(self, paths: Iterable[Any], query: TableQuery) -> None:
         self.query = query
         self.columns = list(
-            map(_make_scan_column, query.column_specs, query.arguments, query.names, strict=True)
+            map(make_scan_column, query.column_specs, query.arguments, query.names, strict=True)
         )
         key_names = {column.name for column in self.columns if column.role == "key"}
         files = convert_integer_partitions(discover_files(paths), key_names)
@@ -62,21 +66,20 @@ class FileSource:
         self.value_kinds = [_get_wrapper_value_kinds(spec) for spec in query.column_specs]
         #: By the index of each JSON file of which a row has been read.
         self._json_schemas: dict[int, JsonSchema] = {}
-        #: Larger blocks amortize the merge of each batch's labels, or of its bins of scores.
-        self._has_large_counts = "y_score" in query.arguments and len(query.arguments) > 2
 
     def read(self, types: TextTypes, progress: Any = None) -> Any:
-        """Return the sum of what the query gives for each batch, or ``None`` for no rows."""
-        return self.query.count_with_pool(
-            lambda query: self._sum_formats(query.with_threads(1), types, progress)
+        """Return the result of the query's task on all rows, or ``None`` if there are none."""
+        query, total = (
+            self.query.with_policy(extend_label_policy(self.query.task.policy, types)),
+            None,
         )
-
-    def _sum_formats(self, query: TableQuery, types: TextTypes, progress: Any) -> Any:
-        query = query.with_policy(extend_label_policy(query.task.policy, types))
-        total = None
         for format in self._files_by_format:
-            counts, value_kinds = self._process_files(format, types, query.count, progress)
-            total = merge_counts(total, self._convert_keys(counts, value_kinds))
+            stream = query.open_stream()
+            bind_batch = functools.partial(_bind_batch, query, stream)
+            results, value_kinds = self._scan_files(format, types, bind_batch, progress)
+            if results:
+                counts = self._mark_text_keys(stream.finish(results), format, value_kinds)
+                total = merge_counts(total, counts)
         return total
 
     def infer_kinds_from_sample(self, types: TextTypes) -> None:
@@ -87,11 +90,7 @@ class FileSource:
             scan = self._make_scan(format, files[:1], types, min(_SAMPLE_BYTES, BLOCK_BYTES))
             # Any error is raised again, in its proper order, when all rows are read.
             with contextlib.suppress(TypeError, ValueError, OSError):
-                if (item := scan.next_work_item()) and (batch := item.read_batch()):
-                    self._has_large_counts |= format != "parquet" and any(
-                        column.role in ("label", "key") and _has_many_distinct_values(values)
-                        for column, values in zip(self.columns, batch[0], strict=True)
-                    )
+                scan.read_sample()
             self._add_value_kinds(scan, files)
 
     def infer_kinds_from_all_rows(self, types: TextTypes) -> bool:
@@ -101,7 +100,7 @@ class FileSource:
         """
         try:
             for format in self._files_by_format:
-                self._process_files(format, types, lambda _: None)
+                self._scan_files(format, types, None)
         except ValueError as error:
             if get_error_detail(error).kind not in _TYPE_DEPENDENT_ERRORS:
                 raise
@@ -137,22 +136,27 @@ class FileSource:
         file_requests = [(file.path, file.partition) for file in files]
         return _core.Scan(format, file_requests, self.columns, types, block_bytes)
 
-    def _process_files(
+    def _scan_files(
         self,
         format: str,
         types: TextTypes,
-        process: Callable[[list[Any]], Any],
+        bind_batch: Callable[[list[Any]], Any] | None,
         progress: Any = None,
-    ) -> tuple[Any, list[list[str]]]:
+    ) -> tuple[list[Any], list[list[str]]]:
+        """Return the results of ``bind_batch``, and the kinds of value in each column."""
         files = self._files_by_format[format]
-        block_bytes = BLOCK_BYTES * (4 if self._has_large_counts else 1)
-        scan = self._make_scan(format, files, types, block_bytes)
-        thread_count = _core.resolve_thread_count(self.query.task.threads)
+        scan = self._make_scan(format, files, types, BLOCK_BYTES)
+        is_small = len(files) == 1 and os.path.getsize(files[0].path) < _MIN_PARALLEL_BYTES
         try:
-            counts = process_scan(scan, files, self.columns, process, thread_count, progress)
+            results = scan.read_all(
+                bind_batch,
+                functools.partial(locate_error, files, self.columns),
+                None if progress is None else progress.update,
+                1 if is_small else self.query.task.threads,
+            )
         finally:
             self._add_value_kinds(scan, files)
-        return counts, scan.list_value_kinds()
+        return results, scan.list_value_kinds()
 
     def _add_value_kinds(self, scan: _core.Scan, files: list[DataFile]) -> None:
         for file_index, keys, stored_columns in scan.list_json_schemas():
@@ -161,21 +165,32 @@ class FileSource:
         for kinds, new_kinds in zip(self.value_kinds, scan.list_value_kinds(), strict=True):
             kinds.update(new_kinds)
 
-    def _convert_keys(self, counts: Any, value_kinds: list[list[str]]) -> Any:
-        """Return ``counts`` with numbers or dates for the keys that were counted as text."""
+    def _mark_text_keys(self, counts: Any, format: str, value_kinds: list[list[str]]) -> Any:
+        """Return ``counts`` with the types that each key column that was read as text may have."""
         key_value_kinds = [
-            set(kinds)
+            kinds
             for column, kinds in zip(self.columns, value_kinds, strict=True)
             if column.role == "key"
         ]
-        for key_index, kinds in enumerate(key_value_kinds if counts is not None else ()):
-            if kinds & {"number", "text"} or "json_string" in kinds:
-                are_json_strings = "json_string" in kinds and "number" not in kinds
-                counts = counts._map_keys(
-                    key_index,
-                    functools.partial(convert_text_keys, are_json_strings=are_json_strings),
-                )
+        for key_index, kinds in enumerate(key_value_kinds):
+            if "column" not in kinds:  # a hive partition, which is a string unless all are integers
+                counts = counts._mark_text_keys(key_index, make_text_type(()))
+            elif format == "json" and "number" not in kinds:  # a JSON string is never a number
+                counts = counts._mark_text_keys(key_index, make_text_type(("date",)))
+            elif format != "parquet":
+                counts = counts._mark_text_keys(key_index, make_text_type())
         return counts
+
+
+def _bind_batch(query: TableQuery, stream: Any, columns: list[Any]) -> tuple[Any, Any, bool]:
+    """Return what ``Scan.read_all`` needs of a batch. Nested JSON values are still texts."""
+    columns = [
+        column if isinstance(column, _core.Column) else list(map(json.loads, column))
+        for column in columns
+    ]
+    result, batch, has_stored_keys = stream.bind_batch(query.wrap_columns(columns))
+    has_wrapper = any(isinstance(spec, Wrapper) for spec in query.column_specs)
+    return result, batch, has_stored_keys and not has_wrapper
 
 
 def read_file_sources(
@@ -225,33 +240,6 @@ def read_file_sources(
                 return results, types
         if progress is not None:
             progress.reset()
-
-
-def _has_many_distinct_values(sample: Any) -> bool:
-    """Return whether most values of ``sample``, a column of a scanned batch, are distinct."""
-    if not isinstance(sample, _core.Column):
-        return False
-    codes = _core.encode_labels(sample, "by")[0].tolist()
-    return len(set(codes)) > max(0.8 * len(codes), 100)
-
-
-def _make_scan_column(spec: Any, argument: str, name: str) -> ScanColumn:
-    wrappers = []
-    while isinstance(spec, Wrapper):
-        wrappers.append(spec)
-        spec = spec.values
-    if any(isinstance(wrapper, ModelOutput) for wrapper in wrappers):
-        role = "number"
-    else:
-        role = (
-            "label"
-            if argument in LABEL_ARGUMENTS
-            else {"by": "key", "cluster": "key", "on": "id"}.get(argument, "number")
-        )
-    separator = next(
-        (wrapper.separator for wrapper in wrappers if isinstance(wrapper, LabelSets)), None
-    )
-    return ScanColumn(name, argument, role, separator)
 
 
 def _get_wrapper_value_kinds(spec: Any) -> set[str]:

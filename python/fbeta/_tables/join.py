@@ -9,14 +9,16 @@ import numpy as np
 
 from .. import _core
 from .._errors import format_truncated_list, get_error_detail, prefix_errors
+from .._inputs.keyed_counts import KeyedCounts
 from .._inputs.wrapper import unwrap_values
-from .._libraries import is_dask, is_spark
+from .._libraries import is_dask, is_instance_of, is_spark
 from .._reports.formatting import format_count
 from .._types import Array
-from .batches import read_batches
+from .batches import read_batches, select_engine_columns
+from .engines import restore_duckdb_key_types
 from .files import FileSource, read_file_sources
-from .loading import LoadedColumn, LoadedRows, LoadTask
-from .query import LABEL_ARGUMENTS, TableQuery, list_names, validate_column_name
+from .loading import LoadedColumn, LoadedKeys, LoadedRows, LoadTask
+from .query import KEY_ARGUMENTS, LABEL_ARGUMENTS, TableQuery, list_names, validate_column_name
 from .sources import detect_paths, find_columns
 from .type_inference import extend_label_policy
 
@@ -86,10 +88,11 @@ class JoinedRows:
         self.duplicate_counts = {
             name: len(pairs) // 2 for name, pairs in zip(sources, duplicates, strict=True)
         }
-        self.columns: list[LoadedColumn] = []
+        self.columns: list[LoadedColumn | LoadedKeys] = []
         for (spec, argument), owner in zip(specs, self._owners, strict=True):
             with prefix_errors(self._tables[owner].name):
-                column = LoadedColumn(loaded[owner].columns.pop(0), spec, argument)
+                column_class = LoadedKeys if argument in KEY_ARGUMENTS else LoadedColumn
+                column = column_class(loaded[owner].columns.pop(0), spec, argument)
                 if len(column) != row_counts[owner]:
                     raise ValueError(
                         f"{argument} has {len(column):,} rows but on has {row_counts[owner]:,}"
@@ -100,7 +103,9 @@ class JoinedRows:
     def __len__(self) -> int:
         return len(self._tables[0].rows)
 
-    def _reject_conflicts(self, column: LoadedColumn, table: _Table, duplicates: Array) -> None:
+    def _reject_conflicts(
+        self, column: LoadedColumn | LoadedKeys, table: _Table, duplicates: Array
+    ) -> None:
         rows, joined_rows = duplicates[::2].copy(), duplicates[1::2]
         if (index := column.find_difference(rows, table.rows[joined_rows])) is not None:
             raise ValueError(
@@ -116,11 +121,9 @@ class JoinedRows:
         return values[0] if len(values) == 1 else tuple(values)
 
     def gather(self, column_index: int, joined_rows: Any = slice(None)) -> Any:
-        """Return the values of one column at ``joined_rows``. For keys, return their codes."""
+        """Return the values of one column at ``joined_rows``."""
         column, owner = self.columns[column_index], self._owners[column_index]
         rows = self._tables[owner].rows[joined_rows]
-        if column.argument in ("by", "cluster"):
-            return column.gather_key_codes(rows)
         # A row that the join leaves without a weight is not counted, except as a wrong prediction.
         has_unused_weights = column.argument in ("sample_weight", "frequency") and (
             owner == 0 or self._missing != "wrong"
@@ -224,6 +227,8 @@ def _load_sources(
             continue
         with prefix_errors(name):
             loaded[name] = query.count_batches(read_batches(source, query), 0, progress)
+        if is_instance_of(source, "duckdb", "DuckDBPyRelation") and loaded[name] is not None:
+            _restore_key_types(loaded[name].columns, select_engine_columns(source, query).types)
         value_kinds += _list_label_value_kinds(loaded[name], query)
     if file_sources:
         results, types = read_file_sources(list(file_sources.values()), value_kinds, progress)
@@ -233,6 +238,12 @@ def _load_sources(
         loaded[name] or LoadedRows([], [[] for _ in query.arguments])
         for name, query in zip(sources, queries, strict=True)
     ], policy
+
+
+def _restore_key_types(columns: list[Any], duckdb_types: Sequence[Any]) -> None:
+    for index, column in enumerate(columns):
+        if isinstance(column, KeyedCounts):
+            columns[index] = restore_duckdb_key_types(column, [duckdb_types[index]])
 
 
 def _list_label_value_kinds(rows: LoadedRows | None, query: TableQuery) -> list[set[str]]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from .._errors import format_truncated_list
 from .discovery import DataFile
-from .scan import ScanColumn
+from .scan_columns import ScanColumn
 
 
 @dataclasses.dataclass

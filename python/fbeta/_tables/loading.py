@@ -2,12 +2,15 @@
 
 import dataclasses
 import datetime as dt
-from collections.abc import Callable, Sequence
+import functools
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from .._counts.task import merge_counts
 from .._inputs.adapters import (
     adapt_column,
     adapt_typed_column,
@@ -15,8 +18,9 @@ from .._inputs.adapters import (
     find_first_value,
     is_missing,
 )
-from .._inputs.group_keys import factorize_keys
-from .._inputs.key_types import encode_keys, make_hashable
+from .._inputs.group_index import gather_key_codes, index_groups
+from .._inputs.key_types import KeyType
+from .._inputs.keyed_counts import KeyedCounts
 from .._inputs.label_collections import LabelSets, Spans
 from .._inputs.model_outputs.argmax import Argmax
 from .._inputs.model_outputs.base import ModelOutput
@@ -26,34 +30,29 @@ from .._types import Array, Column, Label
 from .query import KEY_ARGUMENTS, LABEL_ARGUMENTS
 
 
-class _KeyBatch(NamedTuple):
-    codes: Array
-    #: The key of each code.
-    keys: list[Any]
-
-
 @dataclasses.dataclass
 class LoadedRows:
     """The batches of one source. It is what ``LoadTask`` gives where ``CountTask`` gives counts."""
 
     ids: list[_core.Ids]
-    #: For each column other than the ids, its batches.
-    columns: list[list[Any]]
+    #: For each column other than the ids: its batches or, for keys, one ``_core.GroupIndex``.
+    columns: list[Any]
 
     def __add__(self, other: LoadedRows) -> LoadedRows:
+        """Append the rows of ``other`` in place."""
         self.ids += other.ids
-        for batches, other_batches in zip(self.columns, other.columns, strict=True):
-            batches += other_batches
+        for index, column in enumerate(other.columns):
+            if isinstance(column, KeyedCounts):
+                self.columns[index] = self.columns[index].merge(column, ["by"])
+            else:
+                self.columns[index] += column
         return self
 
-    def _map_keys(self, key_index: int, convert: Callable[[list[Any]], list[Any]]) -> LoadedRows:
-        """Apply ``convert`` to the list of all keys of one key column, as ``Slices`` do."""
-        batches = [batches for batches in self.columns if isinstance(batches[0], _KeyBatch)][
-            key_index
-        ]
-        converted = iter(convert([key for batch in batches for key in batch.keys]))
-        for batch in batches:
-            batch.keys[:] = [next(converted) for _ in batch.keys]
+    def _mark_text_keys(self, key_index: int, text_type: KeyType) -> LoadedRows:
+        """Same as the method of ``Slices``."""
+        indices = [i for i, column in enumerate(self.columns) if isinstance(column, KeyedCounts)]
+        index = indices[key_index]
+        self.columns[index] = self.columns[index].mark_text(0, text_type)
         return self
 
 
@@ -71,16 +70,29 @@ class LoadTask(NamedTuple):
     def list_arguments(self) -> list[str]:
         return self.arguments
 
-    def __call__(self, columns: Sequence[Column], rows_before: int | None = 0) -> LoadedRows:
+    def bind_batch(
+        self, columns: Sequence[Column], rows_before: int | None = 0
+    ) -> tuple[LoadedRows, None, bool]:
+        """Same as ``CountStream.bind_batch``, but the result has the rows, and there is no batch."""
         value_count = self.arguments.index("on")
-        id_columns = list(map(_adapt_id_column, columns[value_count:]))
-        return LoadedRows(
-            [_core.Ids(id_columns, rows_before)],
-            [
-                [_load_batch(column, argument)]
-                for column, argument in zip(columns[:value_count], self.arguments, strict=False)
-            ],
-        )
+        ids = _core.Ids(list(map(_adapt_id_column, columns[value_count:])), rows_before)
+        values = [
+            _load_keys(column, argument)
+            if argument in KEY_ARGUMENTS
+            else [_load_batch(column, argument)]
+            for column, argument in zip(columns[:value_count], self.arguments, strict=False)
+        ]
+        return LoadedRows([ids], values), None, False
+
+    def finish(self, results: Iterable[LoadedRows]) -> LoadedRows | None:
+        return functools.reduce(merge_counts, results, None)
+
+
+def _load_keys(values: Any, argument: str) -> KeyedCounts:
+    index, shape = index_groups([values], argument, True)
+    if math.prod(shape[1:]) != 1:
+        raise ValueError(f"{argument} has a list in each row; pass one key for each row")
+    return index
 
 
 def _adapt_id_column(values: Any) -> Any:
@@ -99,9 +111,7 @@ def _adapt_id_column(values: Any) -> Any:
 
 
 def _load_batch(values: Any, argument: str) -> Any:
-    """Return a ``_KeyBatch``, or a list of adapted columns: one, or three for entities."""
-    if argument in KEY_ARGUMENTS:
-        return _KeyBatch(*factorize_keys(values, argument, True))
+    """Return a list of adapted columns: one, or three for entities."""
     if isinstance(values, Argmax):  # decoded now, so that the scores are not kept
         labels = _core.PackedColumn([adapt_column(values, argument)], True, argument)
         return [labels.gather(np.arange(len(labels), dtype=np.uint32))]
@@ -118,36 +128,17 @@ class LoadedColumn:
 
     def __init__(self, batches: list[Any], spec: Any, argument: str) -> None:
         self.name, self.argument = unwrap_values(spec), argument
-        #: For a key column, the key of each code that ``gather`` gives. Code 0 is ``None``.
-        self.keys: list[Any] = [None]
         self._wrapper = _get_remaining_wrapper(spec)
-        if argument in KEY_ARGUMENTS:
-            self._key_codes = self._merge_key_batches(batches)
-            batches = [[self._key_codes[:-1]]]
         has_labels = argument in LABEL_ARGUMENTS and not isinstance(self._wrapper, ModelOutput)
         # A batch with no entity has only one field, whose empty lists stand for all three.
         self._fields = [
             _core.PackedColumn(
                 [batch[index % len(batch)] for batch in batches],
-                has_labels or argument in KEY_ARGUMENTS,
+                has_labels,
                 argument,
             )
             for index in range(max(map(len, batches), default=1))
         ]
-
-    def _merge_key_batches(self, batches: list[_KeyBatch]) -> Array:
-        """Return the code of each row, and one more 0, to which an absent row is clipped."""
-        code_by_key: dict[Any, int] = {None: 0}
-
-        def encode_key(key: Any) -> int:
-            code = code_by_key.setdefault(make_hashable(key), len(self.keys))
-            if code == len(self.keys):
-                self.keys.append(key)
-            return code
-
-        parts = [np.array(list(map(encode_key, keys)), np.uint32)[codes] for codes, keys in batches]
-        encode_keys(self.keys)  # raises if they cannot be sorted
-        return np.concatenate([*parts, np.zeros(1, np.uint32)])
 
     def __len__(self) -> int:
         return len(self._fields[0])
@@ -161,19 +152,42 @@ class LoadedColumn:
             )
         return rewrap_values(self._wrapper, values)
 
-    def gather_key_codes(self, rows: Array) -> Array:
-        """Return the index in ``keys`` of the key at each of ``rows``."""
-        codes: Array = self._key_codes.take(rows, mode="clip")
-        return codes
-
-    def decode_keys(self, codes: list[int]) -> list[Any]:
-        return [self.keys[code] for code in codes]
-
     def find_difference(self, left_rows: Array, right_rows: Array) -> int | None:
         """Return an index at which ``left_rows`` and ``right_rows`` have different values."""
         is_set = isinstance(self._wrapper, LabelSets)
         indices = (field.find_difference(left_rows, right_rows, is_set) for field in self._fields)
         return next((index for index in indices if index is not None), None)
+
+
+class LoadedKeys:
+    """One key column of a source. It has the methods of ``LoadedColumn``."""
+
+    def __init__(self, index: KeyedCounts | list[Any], spec: Any, argument: str) -> None:
+        self.name, self.argument = unwrap_values(spec), argument
+        #: A source without rows has an empty list of batches.
+        self._index = index if isinstance(index, KeyedCounts) else _load_keys([], argument)
+        if argument == "cluster":
+            self._index = self._index.resolve()
+        nulls = np.ma.getmaskarray(self._index.get_codes(0))
+        index_by_group = np.where(nulls, -1, np.arange(len(nulls))).astype(np.int32)
+        #: The group of each row, or -1 if its key is missing. An absent row is clipped to the end.
+        self._group_indices = np.append(
+            index_by_group[self._index.counts.get_indices()], np.int32(-1)
+        )
+
+    def __len__(self) -> int:
+        return len(self._group_indices) - 1
+
+    def gather(self, rows: Array, fill_value: float = np.nan) -> Any:
+        """Return the keys at ``rows``. Clusters are a masked array of their indices in key order."""
+        group_indices = self._group_indices.take(rows, mode="clip")
+        if self.argument == "cluster":
+            return np.ma.masked_less(group_indices, 0)
+        return gather_key_codes(self._index, group_indices)
+
+    def find_difference(self, left_rows: Array, right_rows: Array) -> int | None:
+        is_different = self._group_indices[left_rows] != self._group_indices[right_rows]
+        return int(is_different.argmax()) if is_different.any() else None
 
 
 def _get_remaining_wrapper(spec: Any) -> Wrapper | None:

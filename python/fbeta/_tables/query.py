@@ -1,12 +1,12 @@
 """A task with the names of the columns that it reads."""
 
 import contextlib
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._counts.score_counts import ScoreCounts
-from .._counts.task import merge_counts
+from .._counts.stream import CountStream
+from .._counts.task import CountTask
 from .._errors import format_truncated_list
 from .._inputs.adapters import count_rows
 from .._inputs.wrapper import rewrap_values, unwrap_values
@@ -75,36 +75,27 @@ class TableQuery(NamedTuple):
                 )
         return [present.index(name) for name in self.names]
 
-    def count(self, columns: Sequence[Column], rows_before: int | None = 0) -> Any:
-        return self.task(
-            list(map(rewrap_values, self.column_specs, columns, strict=True)), rows_before
-        )
+    def wrap_columns(self, columns: Sequence[Column]) -> list[Column]:
+        """Return each of ``columns`` inside the wrappers of its specification."""
+        return list(map(rewrap_values, self.column_specs, columns, strict=True))
 
-    def count_with_pool(self, count_all: Callable[[TableQuery], Any]) -> Any:
-        """Return ``count_all(self)``. Unweighted scores share their counters among its batches."""
-        if self.arguments != ["y_true", "y_score"]:
-            return count_all(self)
-        pool = _core.CounterPool()
-        counts = count_all(self._replace(task=self.task._replace(counter_pool=pool)))
-        if counts is None:
-            return None
-        return ScoreCounts._from_core(pool.drain_into(counts._counts, self.task.threads))
+    def open_stream(self) -> Any:
+        """Return a ``CountStream``, or the ``LoadTask``, which has the same methods."""
+        return CountStream(self.task) if isinstance(self.task, CountTask) else self.task
 
     def count_batches(
         self, batches: Batches, rows_before: int | None = 0, progress: Any = None
     ) -> Any:
         """Return the counts of all ``batches``, or ``None`` if they have no rows."""
+        stream, result_by_id = self.open_stream(), {}
         with contextlib.closing(batches):
-            return self.count_with_pool(
-                lambda query: query._sum_batches(batches, rows_before, progress)
-            )
-
-    def _sum_batches(self, batches: Batches, rows_before: int | None, progress: Any) -> Any:
-        total = None
-        for columns in batches:
-            if row_count := count_rows(columns[0]) or count_rows(columns[1]):
-                total = merge_counts(total, self.count(columns, rows_before))
-                rows_before = None if rows_before is None else rows_before + row_count
-                if progress is not None:
-                    progress.update(row_count)
-        return total
+            for columns in batches:
+                if row_count := count_rows(columns[0]) or count_rows(columns[1]):
+                    result, batch, _ = stream.bind_batch(self.wrap_columns(columns), rows_before)
+                    result_by_id[id(result)] = result
+                    if batch is not None:
+                        batch.add_streaming()
+                    rows_before = None if rows_before is None else rows_before + row_count
+                    if progress is not None:
+                        progress.update(row_count)
+        return stream.finish(result_by_id.values())

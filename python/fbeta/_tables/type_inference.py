@@ -1,7 +1,6 @@
-"""Deciding the types of labels and keys in text files, from the distinct values of all files."""
+"""Deciding the types of labels in text files, from the distinct values of all files."""
 
-import datetime as dt
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
@@ -63,43 +62,3 @@ def extend_label_policy(policy: _core.LabelPolicy, types: TextTypes) -> _core.La
     if not (types.labels_are_numbers and types.ignored_tokens):
         return policy
     return _core.LabelPolicy([*policy.ignore, _core.IGNORED_TOKEN_LABEL], policy.missing)
-
-
-def convert_text_keys(keys: list[Any], are_json_strings: bool) -> list[Any]:
-    """Return the distinct ``keys`` as booleans, numbers, dates or times, if all are one kind.
-
-    JSON strings never become numbers.
-    """
-    tokens = {key for key in keys if isinstance(key, str)}
-    parsers: list[Callable[[str], Any]] = [
-        lambda token: _parse_iso_format(token, dt.date),
-        lambda token: _parse_iso_format(token, dt.datetime),
-    ]
-    for parse in parsers[:1] if are_json_strings else [_parse_boolean, _parse_number, *parsers]:
-        value_by_token = {token: parse(token) for token in tokens}
-        values = [value for value in value_by_token.values() if value is not None]
-        if values and not any(isinstance(value, str) for value in values):
-            return [value_by_token.get(key, key) for key in keys]
-    return keys
-
-
-def _parse_boolean(token: str) -> Any:
-    """Return the boolean in ``token``, ``None`` if it is missing, or else ``token``."""
-    value = _core.parse_identifier(token)
-    return value if value is None or isinstance(value, bool) else token
-
-
-def _parse_number(token: str) -> Any:
-    """Return the number in ``token``, ``None`` if it is missing, or else ``token``."""
-    value = _core.parse_identifier(token)
-    return token if isinstance(value, bool) else value
-
-
-def _parse_iso_format(token: str, time_type: type[dt.date]) -> Any:
-    """Return ``token`` as a date or time if it is one, or ``None`` if it is missing."""
-    if _core.parse_identifier(token) is None:
-        return None
-    try:
-        return time_type.fromisoformat(token) if token[4:5] == token[7:8] == "-" else token
-    except ValueError:
-        return token

@@ -87,8 +87,8 @@ impl<A: Counter> Accumulator for ScoreAccumulator<'_, A> {
         else {
             unreachable!("a score job has a source of scores");
         };
+        self.empty_counts.record_negative_label(*negative)?;
         self.empty_counts.any_negative_weight |= batch.find_negative_weight_rows().next().is_some();
-        self.empty_counts.negative_label = negative.cloned();
         let ([mask, rows], len) = (&mut self.buffers, scores.len());
         self.sparse_entries.iter_mut().try_for_each(|entries| entries.try_reserve(len))?;
         let mut push_entry = |row: usize| match self.sparse_entries.get_mut(classes[row] as usize) {

@@ -60,6 +60,26 @@ impl ScoreCounts {
         }
     }
 
+    /// Returns counts with the same labels and no rows.
+    pub fn empty_like(&self) -> Self {
+        let empty_counts = Self::empty(self.positive_label.clone(), self.quantizer.is_some());
+        Self { negative_label: self.negative_label.clone(), ..empty_counts }
+    }
+
+    /// Sets the negative label to `label`, if there is one. On an error, `self` is unchanged.
+    pub fn record_negative_label(&mut self, label: Option<&Label>) -> Result<()> {
+        if let Some(label) = label.filter(|&label| Some(label) != self.negative_label.as_ref()) {
+            let mut negative_label = self.negative_label.clone();
+            ScoreSource::record_negative_label(
+                &self.positive_label,
+                &mut negative_label,
+                label.clone(),
+            )?;
+            self.negative_label = negative_label;
+        }
+        Ok(())
+    }
+
     /// Returns counts with the same metadata, no scores, and memory reserved for `capacity` scores.
     pub(super) fn with_capacity_like(&self, capacity: usize, weighted: bool) -> Result<Self> {
         let keys = memory::allocate_with_capacity(capacity)?;
@@ -214,6 +234,13 @@ impl ScoreCounts {
         self.quantize_to(MAX_SCORE_COUNT)
     }
 
+    /// Frees the memory that was reserved for more entries.
+    pub(super) fn shrink_to_fit(mut self) -> Self {
+        self.keys.shrink_to_fit();
+        self.weighted_counts.shrink_to_fit();
+        self
+    }
+
     /// Same as `quantize`, for any `max_bin_count`.
     pub fn quantize_to(self, max_bin_count: usize) -> Result<Self> {
         let max_bin_count = max_bin_count.max(MIN_BIN_COUNT);
@@ -335,16 +362,17 @@ impl Merge for ScoreCounts {
             );
             return Err(Error::invalid(problem, "count both with the same pos_label="));
         }
-        other.negative_label.iter().try_for_each(|label| {
-            ScoreSource::record_negative_label(
-                &self.positive_label,
-                &mut self.negative_label.clone(),
-                label.clone(),
-            )
-        })
+        self.empty_like().record_negative_label(other.negative_label.as_ref())
     }
 
     fn merge(&self, other: &Self) -> Result<Self> {
+        self.merge_unquantized(other)?.quantize()
+    }
+}
+
+impl ScoreCounts {
+    /// Same as `merge`, but the caller must quantize the result.
+    pub(super) fn merge_unquantized(&self, other: &Self) -> Result<Self> {
         self.validate_merge(other)?;
         let mut merged = self.with_capacity_like(0, false)?;
         merged.negative_label =
@@ -383,6 +411,6 @@ impl Merge for ScoreCounts {
             other.mark_mixed_bins(&right_indices, &mut merged.mixed_bins);
         }
         merged.keys = keys;
-        merged.quantize()
+        Ok(merged)
     }
 }

@@ -3,25 +3,28 @@
 use std::sync::Arc;
 
 use super::accumulator::{ScoreAccumulator, ScoreSelection};
+use super::bin_counter::BinCounter;
 use super::counts::{MAX_SCORE_COUNT, ScoreCounts};
 use super::partitions::PartitionedRows;
 use super::pivots::{PivotCounters, Pivots};
-use super::pool::CounterPool;
 use crate::column::Column;
 use crate::count::accumulator::Accumulator;
+use crate::count::batch_counter::{BatchCounter, ShardPool};
 use crate::count::driver::{self, DriverInput};
 use crate::count::job::Job;
 use crate::error::Result;
 use crate::kernel::counter::WeightedCounter;
 use crate::source::ScoreSource;
 use crate::strategy::{
-    Environment, InputStats, ScoreMethod, choose_listed_row_count, choose_partition_count,
+    Environment, InputStats, ScoreMethod, choose_buffered_row_count, choose_partition_count,
     choose_score_method, should_count_by_pivots,
 };
 use crate::threads::Threads;
 
 /// The cost of sorting or searching for one row, in the unit of `InputStats::row_cost`.
 const ORDERING_COST: usize = 8;
+
+const BOUNDED: ScoreSelection = ScoreSelection::All { bounded: true };
 
 /// All rows of a job, in the form that was fastest to produce.
 pub enum SortedScores {
@@ -42,11 +45,23 @@ impl ScoreJob {
     pub fn new(scores: ScoreSource, weight: Option<Column>) -> Result<Self> {
         scores.truth.validate_same_shape(&scores.scores)?;
         scores.policy.validate_label_kind(std::slice::from_ref(&scores.positive_label))?;
-        let (sample, scores) = (scores.sample_scores(), Arc::new(scores));
-        let job = Job::new(scores.clone(), weight)?;
+        let scores = Arc::new(scores);
+        Ok(Self::from_job(Job::new(scores.clone(), weight)?, scores))
+    }
+
+    /// See `CountBatch::with_columns`.
+    pub(super) fn with_columns(&self, columns: Vec<Column>) -> Result<Self> {
+        let (positive_label, policy) =
+            (self.scores.positive_label.clone(), self.scores.policy.clone());
+        let make_source = |truth, scores| Ok(ScoreSource { truth, scores, positive_label, policy });
+        self.job.with_columns(columns, make_source).map(|(job, scores)| Self::from_job(job, scores))
+    }
+
+    fn from_job(job: Job, scores: Arc<ScoreSource>) -> Self {
+        let sample = scores.sample_scores();
         let unique_count = sample.chunk_by(|a, b| a == b).filter(|ties| ties.len() == 1).count();
         let tied_fraction = 1.0 - unique_count as f32 / sample.len().max(1) as f32;
-        Ok(Self {
+        Self {
             method: choose_score_method(
                 InputStats { tied_fraction, ..job.compute_stats() },
                 Environment::current(),
@@ -54,7 +69,7 @@ impl ScoreJob {
             job,
             scores,
             sample,
-        })
+        }
     }
 
     pub fn count(&self, selection: ScoreSelection, threads: Threads) -> Result<ScoreCounts> {
@@ -64,19 +79,36 @@ impl ScoreJob {
         }
     }
 
-    /// Counts all rows into bounded counts. Rows may be left in `pool`, and are then not in the
-    /// result until `pool` is drained into it.
-    pub fn count_into_pool(&self, pool: &CounterPool, threads: Threads) -> Result<ScoreCounts> {
-        let selection = ScoreSelection::All { bounded: true };
-        let input = self.to_driver_input(selection);
-        let Some(listed_row_count) =
-            choose_listed_row_count(input.stats, self.method, Environment::current())
-        else {
-            return self.count(selection, threads);
-        };
-        let empty_counts = self.make_empty_counts(selection);
-        count_rows(input, threads, &empty_counts, || {
-            Ok(pool.borrow_counter(&empty_counts, listed_row_count))
+    /// Counts all rows into bounded counts.
+    pub fn count_bounded(&self, threads: Threads) -> Result<ScoreCounts> {
+        let (input, empty_counts) =
+            (self.to_driver_input(BOUNDED), self.make_empty_counts(BOUNDED));
+        match choose_buffered_row_count(input.stats, self.method, Environment::current()) {
+            None => self.count(BOUNDED, threads),
+            Some(row_count) => count_rows(input, threads, &empty_counts, || {
+                Ok(BinCounter::new(&empty_counts, row_count))
+            }),
+        }
+    }
+
+    /// Returns a counter of batches like this one, whose labels must be those of `empty_counts`.
+    pub(super) fn make_batch_counter(
+        &self,
+        empty_counts: ScoreCounts,
+    ) -> Result<Box<dyn BatchCounter<ScoreCounts>>> {
+        let (job, label) = (&self.job, empty_counts.positive_label.clone());
+        let hashes_ties = self.method == ScoreMethod::HashTies;
+        let stats = job.compute_stats();
+        Ok(match choose_buffered_row_count(stats, self.method, Environment::current()) {
+            Some(row_count) => Box::new(ShardPool::new(job, label, move |_| {
+                Ok(BinCounter::new(&empty_counts, row_count))
+            })?),
+            None if stats.weighted => Box::new(ShardPool::new(job, label, move |_| {
+                ScoreAccumulator::<WeightedCounter>::new(BOUNDED, hashes_ties, false, &empty_counts)
+            })?),
+            None => Box::new(ShardPool::new(job, label, move |_| {
+                ScoreAccumulator::<u32>::new(BOUNDED, hashes_ties, false, &empty_counts)
+            })?),
         })
     }
 

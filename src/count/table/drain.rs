@@ -92,12 +92,7 @@ impl<A: Counter> CellTable<A> {
         }
     }
 
-    /// Returns whether the table stores only the ungrouped, single-label tp, fn and fp per class.
-    pub fn is_class_sums(&self) -> bool {
-        (self.layout, self.kind, self.group_count) == (Layout::ClassSums, SourceKind::Labels, 1)
-    }
-
-    pub fn compute_class_sums(&mut self, codes: &Codes) -> Result<ClassSums> {
+    pub(super) fn compute_class_sums(&mut self, codes: &Codes) -> Result<ClassSums> {
         self.fold_replicas();
         let mut table_rows = self.counters.chunks(self.table.code_count as usize);
         let [tp, fn_, fp] = std::array::from_fn(|_| table_rows.next().unwrap_or_default());

@@ -22,7 +22,7 @@ pub struct CellTable<A: Counter> {
     pub(super) group_count: usize,
     /// The counters, in row-major order. Each group has a table row per true class in
     /// `Layout::Dense`, and per `LabelOutcome` in `Layout::ClassSums`. `Layout::DiagonalSparse` has
-    /// the same shape as `Layout::ClassSums`, but only its tp row is read.
+    /// the same shape as `Layout::ClassSums`.
     pub(super) counters: Vec<A>,
     /// The cell, by code, and the weight of each entry that has no counter.
     pub(super) sparse_entries: Vec<(Cell, A::Weight)>,

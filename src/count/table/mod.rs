@@ -8,11 +8,12 @@ mod layout;
 pub use layout::CellTable;
 
 use super::accumulator::{Accumulator, Codes, WeightedBlock};
+use super::class_sums::ClassSums;
 use super::counts::Counts;
 use crate::error::Result;
 use crate::kernel::counter::Counter;
-use crate::source::Block;
-use crate::strategy::{FastPaths, InputStats, Layout};
+use crate::source::{Block, SourceKind};
+use crate::strategy::{Environment, FastPaths, InputStats, Layout, choose_table};
 
 impl<A: Counter> Accumulator for CellTable<A> {
     type Counter = A;
@@ -62,11 +63,18 @@ impl<A: Counter> Accumulator for CellTable<A> {
         } else {
             code_count
         };
-        (stats.group_count > group_count || stats.code_count > code_count).then(|| InputStats {
+        let has_new_codes = stats.group_count > group_count || stats.code_count > code_count;
+        let resized = InputStats {
             group_count: grow_capacity(stats.group_count, group_count, group_count),
             code_count: grow_capacity(stats.code_count, code_count, step),
             ..stats
-        })
+        };
+        // Further batches can bring enough rows to amortize a counter for every cell.
+        let has_better_layout = || {
+            !self.layout.has_only_counters()
+                && choose_table(resized, Environment::current()).layout.has_only_counters()
+        };
+        (has_new_codes || has_better_layout()).then_some(resized)
     }
 
     fn sparse_entry_count(&self) -> usize {
@@ -81,6 +89,12 @@ impl<A: Counter> Accumulator for CellTable<A> {
         self.fold_replicas();
         self.buffers = Default::default();
         self.layout.has_only_counters()
+    }
+
+    fn read_class_sums(&mut self, codes: &Codes) -> Option<Result<ClassSums>> {
+        let has_sums = matches!(self.layout, Layout::ClassSums | Layout::DiagonalSparse);
+        (has_sums && (self.kind, self.group_count) == (SourceKind::Labels, 1))
+            .then(|| self.compute_class_sums(codes))
     }
 
     fn drain(self, codes: &Codes) -> Result<Counts> {

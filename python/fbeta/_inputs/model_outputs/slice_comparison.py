@@ -10,8 +10,8 @@ from ..._errors import format_truncated_list
 from ..._libraries import is_instance_of
 from ..._types import Column
 from ..alignment import align_columns
+from ..group_index import factorize_key_columns
 from ..group_keys import split_group_keys
-from ..key_index import factorize_key_columns
 from .score_arrays import adapt_scores, round_to_score_dtype
 
 
