@@ -240,21 +240,23 @@ impl ResamplingUnits {
         } else {
             1.0
         };
-        let (mut models, mut multiplicities, mut row_weights) =
-            (Vec::new(), Vec::new(), Vec::new());
+        let (mut models, mut multiplicities) = (Vec::new(), Vec::new());
+        let mut row_weights =
+            memory::collect((0..scored_count.max(1)).map(|_| RowWeights::default()))?;
         for counts in counts {
             let model_indices = label::find_indices(&counts.labels, classes)
                 .map(|class| class.and_then(|class| scored_indices[class]));
             let scored_indices = memory::collect(model_indices)?;
-            // All models have the same true rows.
-            if models.is_empty() {
-                row_weights = row_weights::estimate_row_weights(
-                    counts,
-                    grouping,
-                    scale,
-                    &scored_indices,
-                    scored_count.max(1),
-                )?;
+            // The weights may depend on the predictions of any model.
+            let model_weights = row_weights::estimate_row_weights(
+                counts,
+                grouping,
+                scale,
+                &scored_indices,
+                scored_count.max(1),
+            )?;
+            for (weights, model_weights) in row_weights.iter_mut().zip(model_weights) {
+                *weights = weights.max(model_weights);
             }
             let model;
             (model, multiplicities) =

@@ -25,11 +25,11 @@ pub struct UnseenUnit {
 /// Returns the increments of an unseen `[tp, fn, fp]`. `rows_per_unit` is `[incorrect, correct]`.
 pub fn list_increments(weights: RowWeights, rows_per_unit: [f64; 2]) -> [ClassStats; 3] {
     let [incorrect_rows, correct_rows] = rows_per_unit;
-    let (tp, zero) = (correct_rows * weights.positive, ClassStats::default());
+    let (tp, zero) = (correct_rows * weights.true_positive, ClassStats::default());
     [
         ClassStats { tp, predicted: tp, support: tp },
-        ClassStats { support: incorrect_rows * weights.positive, ..zero },
-        ClassStats { predicted: incorrect_rows * weights.negative, ..zero },
+        ClassStats { support: incorrect_rows * weights.false_negative, ..zero },
+        ClassStats { predicted: incorrect_rows * weights.false_positive, ..zero },
     ]
 }
 
@@ -98,8 +98,15 @@ impl UnseenUnit {
         let effects = errors.clone().map(|error| error.map(|item| item.effect).sum::<f64>());
         let worst_error = errors[usize::from(effects[1] < effects[0])].clone();
         let best_correct = list_candidates(0).max_by(compare_effects);
+        let incorrect = match scoring.average {
+            // The first true row gives its class all the weight, so only that class's errors count.
+            Average::BySupport if !any_support && !class_stats.is_empty() => {
+                get_increments(0)[1..].iter().map(|&increment| (0, increment)).collect()
+            }
+            _ => worst_error.map(|candidate| candidate.increment).collect(),
+        };
         Ok(Self {
-            incorrect: worst_error.map(|candidate| candidate.increment).collect(),
+            incorrect,
             correct: best_correct.iter().map(|candidate| candidate.increment).collect(),
         })
     }

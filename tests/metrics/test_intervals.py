@@ -100,7 +100,10 @@ def test_interval_of_a_proportion_matches_clopper_pearson(success_count, trial_c
     report = fbeta.count_by(*columns, ["a"] * len(columns[0])).report(np.inf, **options)
     for bounds in [
         fbeta.interval(*columns, np.inf, **options)[1:],
-        fbeta.interval(*columns, np.inf, sample_weight=ones + [100] * 20, **options)[1:],
+        # A false positive as heavy as the true negatives shows that the truth sets the weights.
+        fbeta.interval(
+            [*columns[0], 0], [*columns[1], 1], np.inf, sample_weight=ones + [100] * 21, **options
+        )[1:],
         fbeta.interval(*columns[::-1], 0, **options)[1:],
         fbeta.interval(ones, outcomes, average="micro", **options)[1:],
         fbeta.interval(
@@ -367,3 +370,23 @@ def test_slice_intervals_allow_for_classes_without_support():
     slices = fbeta.count_by(truth, truth, keys)
     report = slices.report(average="macro", labels=range(4), confidence=0.95, seed=0)
     assert (report["fbeta"][0], report["high"][0]) == (0.5, 1)
+
+
+@pytest.mark.slow
+def test_interval_covers_recall_if_rows_are_sampled_by_prediction():
+    population = POPULATIONS["predicted negatives weighted 50, recall"]
+    assert simulate(population, 1000, 199, comparison_count=1)[0] >= 0.93
+
+
+def test_weights_of_true_negatives_do_not_widen_recall_if_the_truth_sets_the_weights():
+    truth, prediction = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [90, 10, 5, 95], axis=1)
+    options = {"beta": np.inf, "seed": 0}
+    weighted = fbeta.interval(truth, prediction, sample_weight=100 - 99 * truth, **options)
+    assert weighted == pytest.approx(fbeta.interval(truth, prediction, **options), abs=0.01)
+
+
+@pytest.mark.parametrize("labels", [[1], [1, 2], [1, 2, 3]])
+@pytest.mark.parametrize("beta", [0, 1, np.inf])
+def test_weighted_average_without_a_true_row_is_unbounded(beta, labels):
+    options = {"average": "weighted", "labels": labels, "zero_division": 1, "seed": 0}
+    assert fbeta.interval([0] * 20, [0] * 20, beta=beta, **options) == (1, 0, 1)

@@ -92,6 +92,17 @@ def make_confusion_sampler(prior, recalls, class_weights=None, cluster_rows=None
     return draw
 
 
+def make_stratified_sampler(probabilities, weights):
+    """Both arguments are for the true positives, false negatives, false positives and the rest."""
+
+    def draw(random, size):
+        outcomes = random.choice(4, size, p=probabilities)
+        truth, prediction = outcomes < 2, outcomes % 2 == 0
+        return truth, lambda: prediction, {"sample_weight": np.take(weights, outcomes)}
+
+    return draw
+
+
 def make_weighted_multilabel_sampler(prevalence, recall, empty_row_weight):
     """Rows without a true label have the weight `empty_row_weight`, and the others 1."""
 
@@ -246,6 +257,9 @@ POPULATIONS |= {
     ]
 }
 POPULATIONS |= {
+    "predicted negatives weighted 50, recall": Population(
+        make_stratified_sampler([0.45, 0.005, 0.05, 0.495], [1, 50, 1, 50]), 200, RECALL
+    ),
     "multilabel micro, empty rows weighted 100": Population(
         make_weighted_multilabel_sampler(0.3, 0.97, 100), 100, MICRO
     ),
