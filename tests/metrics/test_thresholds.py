@@ -190,6 +190,22 @@ def test_threshold_decides_alike_on_printed_scores(dtype, text_format):
             assert (column >= best.threshold).tolist() == [False, True]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("text_format", ["%s", "%.9g", "%.12g"])
+def test_threshold_of_printed_scores_decides_alike_on_the_scores(dtype, text_format):
+    for score in np.append(np.arange(-99, 100) / 100, [3e-6, 77.7]).astype(dtype):
+        scores, keys = np.array([np.nextafter(score, dtype(-100)), score]), ["a", "a"]
+        printed_scores = np.array([float(text_format % value) for value in scores])
+        best = fbeta.best_threshold([0, 1], printed_scores)
+        for decisions in fbeta.at_least(scores, best), fbeta.at_least(scores, {"a": best}, by=keys):
+            assert np.asarray(decisions).tolist() == [False, True]
+
+
+def test_threshold_that_is_no_printed_float32_is_compared_exactly():
+    best = fbeta.best_threshold([0, 1], [0.1, 0.70000000001])
+    assert np.asarray(fbeta.at_least(np.float32([0.7]), best)).tolist() == [False]
+
+
 @pytest.mark.parametrize("make_container", [np.array, np.ndarray.tolist, pa.array])
 @pytest.mark.parametrize("row_count", [200, 20_000])
 def test_every_search_returns_the_decimal_of_a_float32_score(make_container, row_count):

@@ -17,6 +17,7 @@ from .base import ModelOutput, list_classes, reject_reordered_classes
 from .score_arrays import (
     adapt_scores,
     is_all_missing,
+    restore_printed_scores,
     round_to_score_dtype,
     select_score_columns,
     to_canonical_csr,
@@ -60,8 +61,9 @@ class AtLeast(ModelOutput):
         if isinstance(threshold, Integral) and int(threshold) != self._thresholds.item():
             raise ValueError("threshold is an integer past 2**53; rescale the scores")
         # As in numpy 2, a Python number is cast to the dtype of the scores. A threshold
-        # from best_threshold is compared exactly.
+        # from best_threshold is cast only if it is a printed score of that dtype.
         self._is_weak_scalar = type(threshold) in (int, float) and not is_search_result
+        self._is_search_result = is_search_result
         self._multilabel = self._thresholds.ndim == 1
         #: Whether two string ``classes`` could name either the two outcomes or two columns.
         self._is_ambiguous = False
@@ -196,6 +198,8 @@ class AtLeast(ModelOutput):
             )
         if self._is_weak_scalar:
             return round_to_score_dtype(thresholds, dtype_code)
+        if self._is_search_result:
+            return restore_printed_scores(thresholds, dtype_code)
         return np.ascontiguousarray(thresholds)
 
     def _decode_indices(self, argument: str) -> _core.Column:

@@ -120,3 +120,18 @@ def round_to_score_dtype(thresholds: Array, dtype_code: str) -> Array:
             ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).astype(np.uint32).view(np.float32)
         )
     return rounded.astype(np.float64)
+
+
+def restore_printed_scores(thresholds: Array, dtype_code: str) -> Array:
+    """Replace each of ``thresholds`` that is a printed score of ``dtype_code`` by that score.
+
+    The float32 that prints as 0.7 is less than 0.7. A threshold that was found on scores of this
+    dtype never exceeds the score that it rounds to, so its decisions on them do not change.
+    """
+    rounded, restored = round_to_score_dtype(thresholds, dtype_code), thresholds.copy()
+    for index in np.flatnonzero((rounded < thresholds) & np.isfinite(rounded)):
+        mantissa, exponent = np.format_float_scientific(thresholds[index]).split("e")
+        last_digit_unit = 10.0 ** (int(exponent) - len(mantissa.partition(".")[2]))
+        if thresholds[index] - rounded[index] < min(last_digit_unit, 1):
+            restored[index] = rounded[index]
+    return restored

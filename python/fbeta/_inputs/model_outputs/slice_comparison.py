@@ -12,7 +12,7 @@ from ..._types import Column
 from ..alignment import align_columns
 from ..group_index import factorize_key_columns
 from ..group_keys import split_group_keys
-from .score_arrays import adapt_scores, round_to_score_dtype
+from .score_arrays import adapt_scores, restore_printed_scores, round_to_score_dtype
 
 
 def compare_by_slice(scores: Column, thresholds: Any, by: Column) -> tuple[Any, Any]:
@@ -44,9 +44,13 @@ def compare_by_slice(scores: Column, thresholds: Any, by: Column) -> tuple[Any, 
     )
     # As without by=, a Python number is cast to the dtype of the scores.
     is_weak = np.array([type(result) in (int, float) for result in results], bool)
-    threshold_by_code[is_weak] = round_to_score_dtype(
-        threshold_by_code[is_weak], _core.get_dtype_code(column)
-    )
+    is_search_result = np.array([hasattr(result, "threshold") for result in results], bool)
+    dtype_code = _core.get_dtype_code(column)
+    for mask, convert in (
+        (is_weak, round_to_score_dtype),
+        (is_search_result, restore_printed_scores),
+    ):
+        threshold_by_code[mask] = convert(threshold_by_code[mask], dtype_code)
     row_thresholds = threshold_by_code.take(codes)
     if np.isnan(row_thresholds.min(initial=0)):
         _reject_keys(
