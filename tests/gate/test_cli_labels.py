@@ -196,7 +196,7 @@ def test_report_starts_with_the_rows_that_were_not_scored_as_given(by, run):
         "binary F1 0.5000",
         "Removed as repeated ids: 1 row of truth, 2 rows of source.",
         "Dropped as ignored or missing: 1 row.",
-        "Unanswered, and scored as wrong: 2 rows.",
+        "Unanswered, and scored as predicting no class: 2 rows.",
     ]
     assert json.loads(run(command, "--json"))["row_notes"] == {
         "dropped": 1,
@@ -213,7 +213,7 @@ def test_compare_starts_with_the_rows_that_were_not_scored_as_given(run):
     lines = [
         "Removed as repeated ids: 1 row of truth, 2 rows of candidate.",
         "Dropped as ignored or missing: 1 row.",
-        "Unanswered, and scored as wrong: 2 rows of candidate.",
+        "Unanswered, and scored as predicting no class: 2 rows of candidate.",
     ]
     assert run(command).splitlines()[1:4] == lines
     assert " ".join(lines) in Path("page.html").read_text()

@@ -1,4 +1,4 @@
-"""``RowNotes``: the rows that a score leaves out, or counts as errors for lack of an answer."""
+"""``RowNotes``: the rows that a score leaves out, or scores although they have no answer."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ class RowNotes(NamedTuple):
         lines = [
             _format_line("Removed as repeated ids", self.repeated),
             _format_line("Dropped as ignored or missing", {"source": self.dropped}),
-            _format_line("Unanswered, and scored as wrong", self.unanswered),
+            _format_line("Unanswered, and scored as predicting no class", self.unanswered),
             _format_line("Invalid, as no class of the truth", self.invalid),
         ]
         return list(filter(None, lines))
