@@ -18,7 +18,7 @@ from .._options import BootstrapOptions, ScoreOptions, parse_bootstrap_options, 
 from .._reports.formatting import format_measure_name
 from .._tables.count_table import open_progress_bar
 from .._tables.join import ColumnSpec, JoinedRows
-from .._tables.label_validation import reject_absent_labels, reject_disjoint_labels
+from .._tables.label_validation import reject_absent_labels, validate_predicted_labels
 from .._tables.loading import LoadTask
 from .._tables.query import list_names
 from .._types import Array, Average, Beta, ClassWeight, Label, Labels, Missing, ZeroDivision
@@ -138,7 +138,7 @@ def compare_tables(
         matrices = _count_models(rows, task)
     sums = [matrix._counts.compute_class_sums(selected=False) for matrix in matrices]
     for name, model_sums in zip(MODEL_NAMES, sums, strict=True):
-        reject_disjoint_labels(model_sums, labels, name)
+        validate_predicted_labels(model_sums, labels, name)
     reject_absent_labels(labels, sums)
     options = resolve_average(
         ScoreOptions(beta, average, pos_label, labels, exclude, class_weight, zero_division), sums

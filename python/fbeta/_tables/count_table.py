@@ -22,7 +22,7 @@ from .batches import read_batches
 from .engines import count_engine_frame, is_engine
 from .files import FileSource, read_file_sources
 from .join import ColumnSpec, JoinedRows
-from .label_validation import reject_disjoint_labels
+from .label_validation import validate_predicted_labels
 from .loading import LoadTask
 from .query import TableQuery, list_names, validate_column_name
 from .sources import detect_paths
@@ -254,7 +254,7 @@ def count_query(
         )
         counts = task.count_no_rows(bool(task.multilabel) or has_multilabel_wrapper)
     elif task.pos_label is None:
-        reject_disjoint_labels(counts._counts.compute_class_sums(selected=False), task.labels)
+        validate_predicted_labels(counts._counts.compute_class_sums(selected=False), task.labels)
     return TableCounts(counts, duplicate_counts)
 
 
