@@ -161,7 +161,7 @@ class FileSource:
     def _add_value_kinds(self, scan: _core.Scan, files: list[DataFile]) -> None:
         for file_index, keys, stored_columns in scan.list_json_schemas():
             schema = self._json_schemas.setdefault(file_index, JsonSchema(files[file_index], keys))
-            schema.stored_columns |= stored_columns
+            schema.update(keys, stored_columns)
         for kinds, new_kinds in zip(self.value_kinds, scan.list_value_kinds(), strict=True):
             kinds.update(new_kinds)
 

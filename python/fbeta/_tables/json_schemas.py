@@ -14,10 +14,15 @@ from .scan_columns import ScanColumn
 @dataclasses.dataclass
 class JsonSchema:
     file: DataFile
-    #: The keys of the file's first row.
+    #: The keys of the file's first row or, if its first block lacks a column, of that block's rows.
     keys: list[str]
     #: A bit for each requested column that some row has.
     stored_columns: int = 0
+
+    def update(self, keys: list[str], stored_columns: int) -> None:
+        """Add what another scan of the file has found."""
+        self.keys = list(dict.fromkeys([*self.keys, *keys]))
+        self.stored_columns |= stored_columns
 
 
 def validate_json_schemas(schemas: Sequence[JsonSchema], columns: Sequence[ScanColumn]) -> None:

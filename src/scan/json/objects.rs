@@ -25,6 +25,7 @@ use crate::scan::syntax::{ParseResult, ParsedColumn, SyntaxError};
 /// The cells of this many rows are encoded together.
 const TILE_ROWS: usize = 4096;
 const MAX_NESTING_DEPTH: usize = 200;
+const MAX_LISTED_KEYS: usize = 200;
 
 /// Where the value of a requested column is in the current row.
 #[derive(Clone)]
@@ -42,9 +43,9 @@ pub fn parse_block(
     is_array: bool,
     position: BlockPosition,
 ) -> ParseResult<(usize, Vec<ParsedColumn>)> {
-    let (row_count, columns) = match parse_rows(request, file, text, is_array, position) {
+    let (row_count, columns) = match parse_rows(request, text, is_array, position) {
         Err(_) if invalidate_lone_surrogates(text) => {
-            parse_rows(request, file, text, is_array, position)?
+            parse_rows(request, text, is_array, position)?
         }
         result => result?,
     };
@@ -54,12 +55,18 @@ pub fn parse_block(
             file.stored_columns.fetch_or(1 << column_index, Relaxed);
         }
     }
+    if position.is_first && row_count > 0 {
+        let lacks_column = columns.iter().enumerate().any(|(column_index, column)| {
+            matches!(column, ParsedColumn::Absent(_)) && request.requires_column(file, column_index)
+        });
+        let keys = list_keys(text, is_array, position, if lacks_column { row_count } else { 1 })?;
+        file.json_keys.get_or_init(|| keys);
+    }
     Ok((row_count, columns))
 }
 
 fn parse_rows(
     request: &ScanRequest,
-    file: &FileRequest,
     text: &[u8],
     is_array: bool,
     position: BlockPosition,
@@ -77,15 +84,9 @@ fn parse_rows(
         else {
             break;
         };
-        let mut parser = Parser {
-            jiter: Jiter::new(&text[row_start..]).with_allow_inf_nan(),
-            offset: row_start,
-        };
+        let mut parser = Parser::new(text, row_start);
         parser.locate_values(&names, 0, &mut locations)?;
         cursor = parser.get_position();
-        if is_first_row {
-            file.json_keys.get_or_init(|| list_keys(&text[row_start..cursor]));
-        }
         row_count += 1;
         for (builder, location) in builders.iter_mut().zip(&mut locations) {
             builder.push_row(text, location.take().map(|location: Location| location.range))?;
@@ -138,16 +139,34 @@ fn find_next_row(
     }
 }
 
-/// Returns the first keys of a valid `object`.
-fn list_keys(object: &[u8]) -> Vec<String> {
-    let (mut jiter, mut keys) = (Jiter::new(object).with_allow_inf_nan(), Vec::new());
-    let mut next_key = jiter.next_object().map(|key| key.map(String::from));
-    while let (Ok(Some(key)), ..200) = (next_key, keys.len()) {
-        keys.push(key);
-        next_key =
-            jiter.next_skip().and_then(|()| jiter.next_key().map(|key| key.map(String::from)));
+/// Returns the first distinct keys of the first `row_count` rows of `text`, a file's first block.
+fn list_keys(
+    text: &[u8],
+    is_array: bool,
+    position: BlockPosition,
+    row_count: usize,
+) -> ParseResult<Vec<String>> {
+    let (mut keys, mut cursor) = (Vec::<String>::new(), 0);
+    for row in 0..row_count {
+        let Some(row_start) = find_next_row(text, cursor, is_array, row == 0, position.is_last)?
+        else {
+            break;
+        };
+        let mut parser = Parser::new(text, row_start);
+        let convert = |error: JiterError| convert_error(row_start, &error);
+        let mut next_key = parser.jiter.next_object().map_err(convert)?;
+        while let Some(key) = next_key {
+            if keys.len() == MAX_LISTED_KEYS {
+                return Ok(keys);
+            } else if !keys.iter().any(|listed_key| listed_key == key) {
+                keys.push(key.into());
+            }
+            parser.skip_value()?;
+            next_key = parser.jiter.next_key().map_err(convert)?;
+        }
+        cursor = parser.get_position();
     }
-    keys
+    Ok(keys)
 }
 
 fn make_syntax_error(position: usize, problem: impl std::fmt::Display) -> SyntaxError {
@@ -161,7 +180,12 @@ struct Parser<'a> {
     offset: usize,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    #[inline(always)]
+    fn new(text: &'a [u8], offset: usize) -> Self {
+        Self { jiter: Jiter::new(&text[offset..]).with_allow_inf_nan(), offset }
+    }
+
     #[inline(always)]
     fn get_position(&self) -> usize {
         self.offset + self.jiter.current_index()
@@ -316,7 +340,7 @@ impl<'a> ColumnBuilder<'a> {
 
     fn push_list(&mut self, text: &[u8], range: Range<usize>) -> ParseResult<()> {
         let offset = range.start;
-        let mut parser = Parser { jiter: Jiter::new(&text[range]).with_allow_inf_nan(), offset };
+        let mut parser = Parser::new(&text[..range.end], offset);
         let mut next_item = parser.jiter.next_array();
         while next_item.map_err(|error| convert_error(offset, &error))?.is_some() {
             let (peek, item) = parser.skip_value()?;
