@@ -2,15 +2,12 @@
 
 use super::dialect::{DecimalMark, Dialect, Quoting, make_encoding_error};
 use super::request::{Role, ScanRequest, ValueKind, format_excerpt};
-use super::tokens::{Token, has_thousands_form, parse_token, parse_whole_float};
+use super::tokens::{MISSING_MARKERS, Token, has_thousands_form, parse_token, parse_whole_float};
 use crate::error::{ElementError, ErrorKind, Result};
 use crate::label::Label;
 
 /// Among numeric labels, the label of a cell that equals a string in `ignore`.
 pub const IGNORED_TOKEN_LABEL: i64 = i64::MIN;
-
-/// What databases and spreadsheets write for a missing value, and no class is named.
-const MISSING_MARKERS: [&str; 2] = ["\\N", "#N/A"];
 
 /// Converts the cells of one requested column of one file, and records their kinds.
 #[derive(Clone, Copy)]
@@ -133,8 +130,8 @@ impl CellConverter<'_> {
                 if has_thousands_form(text.as_bytes(), b'.') && !self.has_decimal_point() =>
             {
                 (
-                    "which could be thousands, since other numbers have a decimal comma",
-                    "write all numbers like 1234.5",
+                    "which could be thousands or have a decimal point",
+                    "write thousands like 1500, and fractions like 1.5 or 1.5000",
                 )
             }
             Token::Float(value) => {
@@ -156,13 +153,17 @@ impl CellConverter<'_> {
     }
 
     fn get_decimal_mark(&self) -> DecimalMark {
-        self.dialect.notation.map_or(DecimalMark::Point, |notation| notation.decimal_mark)
+        self.dialect
+            .notation
+            .map_or(DecimalMark::Point, |notation| notation.decimal_marks[self.column_index])
     }
 
     /// Returns whether `1.500` is one and a half. If the file's sample does not show its decimal
-    /// mark, it is unless any number in the source has a decimal comma.
+    /// mark, it is unless the column is a frequency, or any number in the source has a decimal
+    /// comma.
     fn has_decimal_point(&self) -> bool {
         match self.get_decimal_mark() {
+            DecimalMark::Unknown if self.request.columns[self.column_index].is_frequency() => false,
             DecimalMark::Unknown => {
                 self.record_kind(ValueKind::AmbiguousPoint);
                 !self.request.types.has_decimal_comma

@@ -30,7 +30,9 @@ pub enum Quoting {
 pub type LazyNotation = LazyLock<Notation, Box<dyn FnOnce() -> Notation + Send>>;
 
 pub struct Notation {
-    pub decimal_mark: DecimalMark,
+    /// For each requested column, the mark that it shows, or else that the requested columns of
+    /// numbers show. Any other column can only make the mark `Ambiguous`.
+    pub decimal_marks: Vec<DecimalMark>,
     /// For each requested column, whether its text is always quoted, as R writes it.
     pub quotes_all_text: Vec<bool>,
 }
@@ -41,7 +43,8 @@ pub enum DecimalMark {
     Unknown,
     Point,
     Comma,
-    Mixed,
+    /// Both `1.500` and `1,500` are errors.
+    Ambiguous,
 }
 
 impl DecimalMark {
@@ -60,7 +63,7 @@ impl DecimalMark {
         match (self, other) {
             (Self::Unknown, mark) | (mark, Self::Unknown) => mark,
             _ if self == other => self,
-            _ => Self::Mixed,
+            _ => Self::Ambiguous,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Argument, Error, ErrorKind};
 use crate::label::{self, Label};
 
 const MAX_EXCERPT_CHARS: usize = 80;
@@ -48,7 +48,8 @@ pub struct FileRequest {
     /// For each column, the value that the file's hive partition gives it, if any. A column that
     /// the file stores takes precedence.
     pub partition: Vec<Option<Label>>,
-    /// For JSON: the keys of some row, if there is one.
+    /// For JSON: the keys of the first row or, if the first block lacks a required column, of all
+    /// rows of that block.
     pub json_keys: OnceLock<Vec<String>>,
     /// For JSON: a bit for each column that some row has.
     pub stored_columns: AtomicU64,
@@ -130,6 +131,17 @@ impl ScanRequest {
 }
 
 impl ColumnRequest {
+    pub(super) fn is_frequency(&self) -> bool {
+        self.argument == Argument::Frequency.name()
+    }
+
+    /// Returns whether a missing value in this column is an error under every `missing` policy.
+    pub(super) fn rejects_missing(&self) -> bool {
+        self.role == Role::Id
+            || self.is_frequency()
+            || self.argument == Argument::SampleWeight.name()
+    }
+
     /// Returns the error for a file that has only the columns `names`.
     pub(super) fn make_absent_column_error(&self, file: &FileRequest, names: &[String]) -> Error {
         let names: Vec<_> = names.iter().filter_map(|name| Label::from_text(name).ok()).collect();

@@ -155,6 +155,10 @@ impl TextFile {
                 _ if is_all_pending && self.is_exhausted => Some(window.len()),
                 TextFormat::Csv(header, quoting) => {
                     csv::find_last_boundary(window, header.get_syntax(*quoting))
+                        .map(|end| {
+                            csv::trim_empty_rows(&self.request, header, &window[..end]).len()
+                        })
+                        .filter(|&block_len| block_len > 0)
                 }
                 TextFormat::Json { is_array } => {
                     json::find_last_boundary(window, *is_array, self.block_count == 0)
@@ -214,7 +218,8 @@ impl TextBlock {
         let (request, file) = (&*self.request, &self.request.files[self.file_index]);
         let parsed = match &self.layout {
             TextFormat::Csv(header, quoting) => {
-                csv::parse_block(request, header, *quoting, &self.text)
+                let text = csv::trim_empty_rows(request, header, &self.text);
+                csv::parse_block(request, header, *quoting, text)
             }
             TextFormat::Json { is_array } => {
                 json::parse_block(request, file, &mut self.text, *is_array, self.position)

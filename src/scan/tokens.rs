@@ -3,6 +3,10 @@
 /// What programs write for a missing number. Among strings these are labels: NA is Namibia.
 const MISSING_TOKENS: [&str; 10] =
     ["", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n"];
+pub const MAX_MISSING_TOKEN_BYTES: usize = 4;
+
+/// What databases and spreadsheets write for a missing value, and no class or id is named.
+pub const MISSING_MARKERS: [&str; 2] = ["\\N", "#N/A"];
 
 /// What the text of a cell spells.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,7 +78,7 @@ pub fn parse_whole_float(text: &str, value: f64) -> Option<i128> {
         .or_else(|| (value.fract() == 0.0 && value.abs() <= 2f64.powi(53)).then_some(value as i128))
 }
 
-fn count_significant_digits(number: &str) -> usize {
+pub fn count_significant_digits(number: &str) -> usize {
     let mantissa = number.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
     mantissa.filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0').count()
 }

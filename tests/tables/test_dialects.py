@@ -26,7 +26,7 @@ def test_repeated_header_is_skipped_beside_a_class_of_its_name(write_file):
     assert fbeta.count_table(path) == fbeta.count(["label", "x"], ["x", "x"])
 
 
-@pytest.mark.parametrize("line", ["1,0", "cat,dog", "1,"])
+@pytest.mark.parametrize("line", ["1,0", "1,unsure", "TRUE,FALSE", "1,"])
 def test_row_above_the_header_is_an_error(line, write_file):
     with pytest.raises(ValueError, match="line 2: a row of data is above the header"):
         fbeta.count_table(write_file("a.csv", f"Nightly run\n{line}\n{CLEAN}"))
@@ -146,6 +146,18 @@ def test_labels_in_exponent_form_stay_distinct(write_file):
         ("a.csv", 'text,label,prediction\n"C:\\",1,1\n"{""a"": ""\\""""}",0,1\n,1,0\n'),
         ("a.csv", '"label","prediction"\n"1",1,1\n"2",0,1\n"x",1,0\n'),
         ("a.txt", '"label" "prediction"\n"1" 1 1\n"2" 0 1\n"3" 1 0\n'),
+        ("a.tsv", 'token\tlabel\tprediction\n"\t1\t1\na\t0\t1\n\n"\t1\t0\n'),
+        ("a.tsv", 'label\tprediction\ttoken\n1\t1\t"\n0\t1\t"\n1\t0\ta\n'),
+        ("a.tsv", 'label\tprediction\tx\n1\t1\t"def f():\n\t\tx\n\t\ty\n\t\tz"\n0\t1\t\n1\t0\t\n'),
+        ("a.csv", 'label,prediction,text\n1,1,"a\n0,1,d"\n0,1,"a,b"\n1,0,\n'),
+        ("a.csv", '"label","prediction","text"\n1,1,"a\n0,1,d"\n0,1,""\n1,0,""\n'),
+        ("a.txt", "label prediction\n1 1 1\n2 0 1\n3 1 0\n"),
+        ("a.txt", "id label prediction\n1 a 1 1\n2 b 0 1\n3 c 1 0\n"),
+        ("a.txt", "label prediction\n1 1\n0 1\n1 0\n"),
+        ("a.csv", "Results, January 2027\n" + CLEAN),
+        ("a.csv", "label vs prediction\nid, label, prediction\na, 1, 1\nb, 0, 1\nc, 1, 0\n"),
+        ("a.txt", "| label | prediction |\n|---|---|\n| 1 | 1 |\n| 0 | 1 |\n| 1 | 0 |\n"),
+        ("a.txt", "label|prediction\n:-- | --:\n1|1\n0|1\nlabel|prediction\n--|--\n1|0\n"),
         ("a.tsv", "label\tprediction\n1\t1\t1\n2\t0\t1\n3\t1\t0\n"),
         ("a.csv", "# the label and prediction\n" + CLEAN),
         ("a.csv", "# label,prediction\n1,1\n# label,prediction\n0,1\n1,0\n"),
@@ -232,3 +244,99 @@ def test_json_list_with_a_separator_is_an_error(write_file):
     columns = [fbeta.label_sets(name, separator=" ") for name in ("label", "prediction")]
     with pytest.raises(ValueError, match="is a list, but separator= splits strings"):
         fbeta.count_table(path, *columns)
+
+
+@pytest.mark.parametrize("name", ["0.jsonl", "2.jsonl"])
+def test_json_key_that_is_renamed_after_the_first_row_is_an_error(name, write_file, tmp_path):
+    write_file("1.jsonl", '{"label": 1, "prediction": 1}')
+    write_file(name, '{"label": 1}\n' * 5000 + '{"label": 1, "pred": 1}')
+    with pytest.raises(ValueError, match=f"{re.escape(name)}, which has 'label', 'pred'"):
+        fbeta.count_table(tmp_path, missing="wrong")
+
+
+@any_block_size
+@pytest.mark.parametrize("delimiter", ",;|\t")
+def test_quote_that_spans_complete_rows_is_an_error(delimiter, block_bytes, write_file):
+    text = 'text,label,prediction\n"hello,1,0\nfoo,1,0\nbar,1,0\nsize 5",1,1\nq,0,0\n'
+    with pytest.raises(ValueError, match=r"line 2: .* closes only after several complete rows"):
+        count_with_block_size(block_bytes, write_file("a.csv", text.replace(",", delimiter)))
+
+
+def test_text_above_text_columns_is_an_error(write_file):
+    with pytest.raises(ValueError, match="line 1: a row of data is above the header"):
+        fbeta.count_table(write_file("a.csv", "cat,dog\nlabel,prediction\ncat,cat\n"))
+
+
+def test_dashes_in_a_file_with_bars_are_labels(write_file):
+    path = write_file("a.csv", "label|prediction\n-|-\n+|-\n")
+    assert fbeta.count_table(path) == fbeta.count(["-", "+"], ["-", "-"])
+
+
+@pytest.mark.parametrize("number_format", ["%2d", "%5d", "%-5d"])
+@pytest.mark.parametrize("comments", ["# ", ""])
+def test_padded_columns_are_an_error_with_a_remedy(number_format, comments, tmp_path):
+    rows, path = [[10, 10], [0, 10]], tmp_path / "a.txt"
+    np.savetxt(path, rows, number_format, header="label prediction", comments=comments)
+    with pytest.raises(ValueError, match=r"space.*delimiter=','"):
+        fbeta.count_table(path)
+    np.savetxt(path, rows, number_format, ",", header="label,prediction", comments=comments)
+    assert fbeta.count_table(path) == fbeta.count([10, 0], [10, 10])
+
+
+@pytest.mark.parametrize("prediction", ["1.0", "True", "+1", "1e+00"])
+def test_text_labels_of_one_value_are_an_error(prediction, write_file):
+    path = write_file("a.csv", f"label,prediction\n1,{prediction}\nunsure,unsure\n")
+    with pytest.raises(ValueError, match="is the same value as the label '1'"):
+        fbeta.count_table(path)
+    labels = ["1", prediction, "unsure"]
+    assert fbeta.count_table(path, labels=labels).labels.tolist() == labels
+
+
+@pytest.mark.parametrize("rows", ["1.1,1.10\n1.10,1.1", "1,01", "1,2.0", "NA,null"])
+def test_distinct_text_labels_are_classes(rows, write_file):
+    path = write_file("a.csv", f"label,prediction\n{rows}\nunsure,unsure\n")
+    assert len(fbeta.count_table(path).labels) == 3
+
+
+@pytest.mark.parametrize(
+    ("argument", "text"),
+    [
+        ("sample_weight", 'label,prediction,span,w\n1,1,"3,17","1,200"\n1,0,"0,4",300\n'),
+        ("sample_weight", "label;prediction;w\n1;1;2.000\n1;0;300\n"),
+        ("sample_weight", "label;prediction;w;version\n1;1;2.000;1.5\n1;0;300;1.5\n"),
+        ("frequency", "label,prediction,w\n1,1,2.000\n1,0,300\n"),
+    ],
+)
+def test_ambiguous_thousands_are_an_error(argument, text, write_file):
+    with pytest.raises(ValueError, match=r"line 2: .*(not clearly a number|could be thousands)"):
+        fbeta.count_table(write_file("a.csv", text), **{argument: "w"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'label,score,w,span\n1,1.000,1.500,"3,17"\n0,0.25,1,"0,4"\n',
+        "label;score;w;version\n1;1,000;1,500;1.5\n0;0,25;1;1.5\n",
+        "label;score;w\n1;1,000;1.500\n0;0,25;1.0\n",
+    ],
+)
+def test_requested_columns_decide_the_decimal_mark(text, write_file):
+    actual = fbeta.count_table(write_file("a.csv", text), y_score="score", sample_weight="w")
+    assert actual == fbeta.count_scores([1, 0], [1, 0.25], sample_weight=[1.5, 1])
+
+
+@any_block_size
+@pytest.mark.parametrize("missing", ["drop", "wrong"])
+def test_empty_fields_are_a_row_if_all_are_requested(missing, block_bytes, tmp_path):
+    frame = pd.DataFrame({"label": [1, None, 0], "prediction": [1, None, 0]})
+    (path := tmp_path / "a.csv").write_text(frame.to_csv(index=False) + ",\r\n" * 50_000)
+    counts = count_with_block_size(block_bytes, path, missing=missing)
+    assert (counts.rows, counts.dropped) == (2, 1)
+    with pytest.raises(ValueError, match="at row 1 is missing"):
+        fbeta.count_table(path)
+
+
+@pytest.mark.parametrize("options", [{}, {"on": "x"}, {"sample_weight": "x"}, {"frequency": "x"}])
+def test_empty_row_of_a_spreadsheet_is_skipped(options, write_file):
+    counts = fbeta.count_table(write_file("a.csv", "label,prediction,x\n,,\n1,1,1\n"), **options)
+    assert (counts.rows, counts.dropped) == (1, 0)

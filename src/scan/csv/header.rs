@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::sample::{SAMPLE_BYTES, Sample};
+use super::sample::{RequestedField, SAMPLE_BYTES, Sample};
 use super::tokenizer::{find_line_end, skip_line_end, split_record};
 use crate::error::Result;
 use crate::kernel::csv_index::CsvSyntax;
@@ -18,6 +18,8 @@ const MAX_HEADER_SEARCH_LINES: usize = 20;
 /// The header must end within this many bytes of the start of the file.
 const MAX_HEADER_BYTES: usize = 4 << 20;
 const DELIMITERS: [u8; 5] = *b",;\t| ";
+pub const PADDED_COLUMNS_REMEDY: &str = "separate the fields of the header and of each row with \
+    commas, as in np.savetxt(..., delimiter=',', header='a,b')";
 
 pub struct Header {
     pub delimiter: u8,
@@ -26,6 +28,8 @@ pub struct Header {
     /// The field of each requested column, or `None` if the file does not store it.
     pub field_indices: Vec<Option<usize>>,
     pub is_quoted: bool,
+    /// Whether the file is a Markdown table, which has a line of dashes below each header.
+    pub is_markdown: bool,
     /// Whether a row can have the requested names as its values.
     pub names_are_values: bool,
     pub notation: LazyNotation,
@@ -90,6 +94,21 @@ fn is_number(text: &str) -> bool {
     matches!(parse_token(text), Token::Integer(_) | Token::Float(_))
 }
 
+/// Returns whether `line` is the `|---|:-:|` below the header of a Markdown table.
+pub fn is_markdown_separator(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    // Without the outer bars, `-|-` is a row of two labels.
+    let min_dash_count = if line.starts_with(b"|") && line.ends_with(b"|") { 1 } else { 2 };
+    let line = line.strip_prefix(b"|").unwrap_or(line);
+    line.strip_suffix(b"|").unwrap_or(line).split(|&byte| byte == b'|').all(|cell| {
+        cell.iter().all(|byte| b"-: ".contains(byte)) && count_bytes(cell, b'-') >= min_dash_count
+    })
+}
+
+fn count_bytes(text: &[u8], byte: u8) -> usize {
+    memchr::memchr_iter(byte, text).count()
+}
+
 /// One line, split at one delimiter.
 struct Candidate {
     delimiter: u8,
@@ -138,8 +157,9 @@ impl Candidate {
         Ok(())
     }
 
-    /// Returns whether the `line` of `text`, which is above this header, could be a row.
-    fn could_be_row(&self, text: &[u8], line: &Range<usize>) -> Result<bool> {
+    /// Returns whether the `line` of `text`, which is above this header, could be a row. `sample`
+    /// has the rows below the header.
+    fn could_be_row(&self, text: &[u8], line: &Range<usize>, sample: &Sample) -> Result<bool> {
         let syntax = CsvSyntax { delimiter: self.delimiter, has_quotes: true };
         let fields = split_record(text, line.start, syntax).unwrap_or_default();
         if fields.len() != self.names.len() || text[line.clone()].starts_with(b"#") {
@@ -148,11 +168,24 @@ impl Candidate {
         let cells =
             self.matches.iter().flatten().map(|&field| parse_name(&text[fields[field].clone()]));
         let cells = cells.collect::<Result<Vec<_>>>()?;
-        Ok(cells.iter().all(|cell| !cell.is_empty()) || cells.iter().any(|cell| is_number(cell)))
+        let is_title = |(cell, &field): (&String, &usize)| {
+            parse_token(cell) == Token::Text && sample.has_only_numbers(field, fields.len())
+        };
+        Ok(cells.iter().any(|cell| is_number(cell))
+            || (cells.iter().all(|cell| !cell.is_empty())
+                && !cells.iter().zip(self.matches.iter().flatten()).any(is_title)))
     }
 
-    /// `rows` is the text after this line.
-    fn into_header(mut self, request: &ScanRequest, rows: &[u8]) -> Header {
+    /// Returns the position in `text` of the line after this header, and after any Markdown
+    /// separator below it; and whether there is one.
+    fn find_first_row(&self, text: &[u8]) -> (usize, bool) {
+        let start = skip_line_end(text, self.end);
+        let end = find_line_end(text, start);
+        let is_markdown = self.delimiter == b'|' && is_markdown_separator(&text[start..end]);
+        (if is_markdown { skip_line_end(text, end) } else { start }, is_markdown)
+    }
+
+    fn into_header(mut self, request: &ScanRequest, sample: Sample, is_markdown: bool) -> Header {
         let has_role = |field: usize, roles: &[Role]| {
             let mut columns = request.columns.iter().zip(&self.matches);
             columns.any(|(column, fields)| roles.contains(&column.role) && fields[..] == [field])
@@ -165,8 +198,8 @@ impl Candidate {
         // If a row can equal the whole header, no line is skipped as a repeated header.
         let may_equal_row = (0..self.names.len()).all(is_value);
         // The numbers from 1 could also be an id column, if the header lacks its last name.
-        let may_have_row_names = self.is_quoted || has_role(0, &[Role::Label, Role::Number]);
-        let sample = Sample::new(rows, self.delimiter);
+        let may_have_row_names =
+            self.is_quoted || self.delimiter == b' ' || has_role(0, &[Role::Label, Role::Number]);
         let has_row_names =
             may_have_row_names && sample.has_row_names(self.names.len(), self.is_quoted);
         if has_row_names {
@@ -177,16 +210,24 @@ impl Candidate {
         for column_index in (0..field_indices.len()).filter(|&i| field_indices[i].is_some()) {
             request.record_value_kind(column_index, ValueKind::Column);
         }
-        let (field_count, requested_fields) = (self.names.len(), field_indices.clone());
+        let field_count = self.names.len();
+        let requested_fields: Vec<_> = (field_indices.iter().zip(&request.columns))
+            .map(|(&index, column)| Some(RequestedField { index: index?, role: column.role }))
+            .collect();
         Header {
             delimiter: self.delimiter,
             field_indices,
             is_quoted: self.is_quoted,
+            is_markdown,
             names_are_values,
             notation: LazyLock::new(Box::new(move || {
                 sample.detect_notation(field_count, &requested_fields, self.is_quoted)
             })),
-            name_lengths: index_name_lengths(if may_equal_row { &[] } else { &self.names }),
+            name_lengths: match may_equal_row {
+                true => index_name_lengths(&[]),
+                false if is_markdown => Box::new([u64::MAX; 256]),
+                false => index_name_lengths(&self.names),
+            },
             names: self.names,
         }
     }
@@ -216,8 +257,10 @@ pub fn find_header(
                 if best.count_matches() > 0 && best.find_absent_column(request, file).is_none() =>
             {
                 best.validate_matches(request, file)?;
+                let (rows_start, is_markdown) = best.find_first_row(text);
+                let sample = Sample::new(&text[rows_start..], best.delimiter);
                 for (line_index, line) in skipped_lines.iter().enumerate() {
-                    if best.could_be_row(text, line)? {
+                    if best.could_be_row(text, line, &sample)? {
                         let problem = format!(
                             "line {}: a row of data is above the header, which is line {}",
                             line_index + 1,
@@ -227,8 +270,7 @@ pub fn find_header(
                         return Err(file.make_error(problem, remedy));
                     }
                 }
-                let rows_start = skip_line_end(text, best.end);
-                return Ok(Some((best.into_header(request, &text[rows_start..]), rows_start)));
+                return Ok(Some((best.into_header(request, sample, is_markdown), rows_start)));
             }
             // Among lines with equally many matches, the first one that has several fields.
             Some(best)
@@ -247,6 +289,21 @@ pub fn find_header(
         start = skip_line_end(text, line.end);
         skipped_lines.push(line);
     }
+    let has_names_between_spaces = |line: &Range<usize>| {
+        Candidate::new(request, text, line.start, b' ').is_some_and(|candidate| {
+            candidate.count_matches() > 0 && candidate.find_absent_column(request, file).is_none()
+        })
+    };
+    if closest.as_ref().is_none_or(|closest| closest.count_matches() == 0)
+        && let Some(line_index) = skipped_lines.iter().position(has_names_between_spaces)
+    {
+        let problem = format!(
+            "line {}: spaces separate the column names, but the columns are padded or the rows \
+             have another delimiter",
+            line_index + 1
+        );
+        return Err(file.make_error(problem, PADDED_COLUMNS_REMEDY));
+    }
     let absent_column =
         closest.as_ref().and_then(|closest| closest.find_absent_column(request, file));
     let names = closest.map(|closest| closest.names).unwrap_or_default();
@@ -263,13 +320,21 @@ fn split_line(request: &ScanRequest, text: &[u8], line: Range<usize>) -> Option<
     let comment_len = if cells.starts_with(b"# ") { 2 } else { 0 };
     let next_start = skip_line_end(text, line.end);
     let next_line = &text[next_start..find_line_end(text, next_start)];
-    let count_spaces = |line: &[u8]| line.iter().filter(|&&byte| byte == b' ').count();
+    let [space_count, next_space_count] = [cells, next_line].map(|line| count_bytes(line, b' '));
+    let has_quoted_names = cells.windows(3).any(|bytes| bytes == b"\" \"");
+    let has_only_spaces =
+        |line: &[u8]| !line.iter().any(|byte| *byte != b' ' && DELIMITERS.contains(byte));
     let is_possible = |&delimiter: &u8| match delimiter {
         b',' => true,
-        b' ' if comment_len > 0 => {
-            count_spaces(cells) == 1 + count_spaces(next_line) || next_line.is_empty()
+        b' ' if comment_len > 0 => space_count == 1 + next_space_count || next_line.is_empty(),
+        b' ' if has_quoted_names => true,
+        // A row may start with a row name.
+        b' ' => {
+            has_only_spaces(cells)
+                && has_only_spaces(next_line)
+                && ([space_count, space_count + 1].contains(&next_space_count)
+                    || next_start == text.len())
         }
-        b' ' => cells.windows(3).any(|bytes| bytes == b"\" \""),
         _ => cells.contains(&delimiter),
     };
     let starts = [line.start + comment_len, line.start].into_iter().take(1 + comment_len / 2);
@@ -277,7 +342,14 @@ fn split_line(request: &ScanRequest, text: &[u8], line: Range<usize>) -> Option<
         let delimiters = DELIMITERS.into_iter().filter(is_possible);
         delimiters.filter_map(move |delimiter| Candidate::new(request, text, start, delimiter))
     });
-    candidates.min_by_key(|candidate| {
+    // One match among words could be part of a name, such as `model prediction`.
+    let is_conclusive = |candidate: &Candidate| {
+        candidate.delimiter != b' '
+            || comment_len > 0
+            || has_quoted_names
+            || candidate.count_matches() > 1
+    };
+    candidates.filter(is_conclusive).min_by_key(|candidate| {
         let field_count = if candidate.delimiter == b' ' { 0 } else { candidate.names.len() };
         std::cmp::Reverse((candidate.count_matches(), field_count))
     })

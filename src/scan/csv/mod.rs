@@ -12,6 +12,6 @@ mod tokenizer;
 
 pub(super) use header::{Header, find_header};
 pub(super) use quoting::QuotingDetector;
-pub(super) use records::parse_block;
+pub(super) use records::{parse_block, trim_empty_rows};
 pub(super) use sample::SAMPLE_BYTES;
 pub(super) use tokenizer::find_last_boundary;

@@ -9,8 +9,10 @@
 
 use std::ops::Range;
 
-use super::header::{Header, match_name, parse_name};
-use super::tokenizer::{find_last_boundary, index_fields, split_record};
+use super::header::{Header, PADDED_COLUMNS_REMEDY, is_markdown_separator, match_name, parse_name};
+use super::tokenizer::{
+    find_last_boundary, find_line_end, index_fields, skip_line_end, split_record,
+};
 use crate::error::{Error, ErrorKind};
 use crate::kernel::csv_index::{CsvIndex, CsvSyntax, index_csv};
 use crate::kernel::get_level;
@@ -18,10 +20,13 @@ use crate::memory;
 use crate::scan::batch::make_null_column;
 use crate::scan::cells::CellBuffer;
 use crate::scan::dialect::{Dialect, Quoting};
-use crate::scan::request::ScanRequest;
+use crate::scan::request::{ColumnRequest, Role, ScanRequest};
 use crate::scan::syntax::{ParseResult, ParsedColumn, SyntaxError};
+use crate::scan::tokens::{Token, parse_token};
 
 const TILE_BYTES: usize = 128 << 10;
+/// The ids of a tile count as quoted if any of this many first ones is.
+const QUOTED_ID_SAMPLE_RECORDS: usize = 16;
 
 /// A line that has as many fields as the header.
 #[derive(Clone, Copy)]
@@ -30,6 +35,42 @@ struct Record {
     end: u32,
     /// The index of its first delimiter in the `CsvIndex`.
     first_delimiter: u32,
+}
+
+/// How lines of only delimiters are read. pandas writes one for a row of missing values, and
+/// spreadsheets for an unused row, usually at the end.
+#[derive(PartialEq)]
+enum EmptyRows {
+    Kept,
+    SkippedAtEnd,
+    Skipped,
+}
+
+fn classify_empty_rows(request: &ScanRequest, header: &Header) -> EmptyRows {
+    let list_count = request.columns.iter().filter(|column| column.separator.is_some()).count();
+    let field_count = header.names.len();
+    if [1, list_count].contains(&field_count) {
+        EmptyRows::Kept
+    } else if (0..field_count).all(|field| header.field_indices.contains(&Some(field)))
+        && !request.columns.iter().any(ColumnRequest::rejects_missing)
+    {
+        EmptyRows::SkippedAtEnd
+    } else {
+        EmptyRows::Skipped
+    }
+}
+
+fn is_blank_byte(header: &Header, byte: u8) -> bool {
+    byte.is_ascii_whitespace() || byte == header.delimiter
+}
+
+/// Returns the whole records `text` without any last lines that are rows only if a row follows.
+pub fn trim_empty_rows<'a>(request: &ScanRequest, header: &Header, text: &'a [u8]) -> &'a [u8] {
+    if classify_empty_rows(request, header) != EmptyRows::SkippedAtEnd {
+        return text;
+    }
+    let last_value = text.iter().rposition(|&byte| !is_blank_byte(header, byte));
+    &text[..last_value.map_or(0, |position| skip_line_end(text, find_line_end(text, position)))]
 }
 
 /// Returns the number of rows in `text`, and the requested columns.
@@ -116,7 +157,7 @@ impl Tile<'_> {
         let CsvIndex { delimiters, line_ends } = self.index;
         let delimiter_count = self.header.names.len() - 1;
         let first_field = self.header.field_indices.iter().flatten().next().copied().unwrap_or(0);
-        let keeps_blank_rows = self.has_blank_rows();
+        let keeps_blank_rows = classify_empty_rows(self.request, self.header) != EmptyRows::Skipped;
         let (mut next_start, mut next_delimiter, mut second_header) = (0, 0, None);
         records.clear();
         records.try_reserve(line_ends.len()).map_err(Error::from)?;
@@ -155,13 +196,6 @@ impl Tile<'_> {
         Ok(second_header)
     }
 
-    /// Returns whether a line of empty fields is a row, and not a spreadsheet's empty row: if it
-    /// has only one field, or if all fields are lists of labels.
-    fn has_blank_rows(&self) -> bool {
-        let lists = self.request.columns.iter().filter(|column| column.separator.is_some());
-        [1, lists.count()].contains(&self.header.names.len())
-    }
-
     /// Returns whether the line end at `position`, which follows another, ends a line of its own.
     fn is_empty_line(&self, position: usize) -> bool {
         position < self.text.len() && !self.text[..=position].ends_with(b"\r\n")
@@ -181,8 +215,35 @@ impl Tile<'_> {
             let get_range = move |row: usize| tile.get_field(records[row], field_index);
             return Ok(buffer.encode_cells_in_place(self.text, records.len(), get_range)?);
         }
-        for &record in records {
-            let field = self.get_field(record, field_index);
+        let fields = records.iter().map(|&record| self.get_field(record, field_index));
+        let is_quoted = |field: Range<usize>| self.text[field].starts_with(b"\"");
+        let has_quoted_ids = self.request.columns[column_index].role == Role::Id
+            && fields.clone().take(QUOTED_ID_SAMPLE_RECORDS).any(is_quoted);
+        if has_quoted_ids {
+            let fields = fields.map(|field| self.clear_missing_id(field, column_index));
+            return self.push_cells(fields, column_index, buffer);
+        }
+        self.push_cells(fields, column_index, buffer)
+    }
+
+    /// Returns `field`, or an empty range if it is an unquoted `NA` in a column of quoted text.
+    #[inline(always)]
+    fn clear_missing_id(&self, field: Range<usize>, column_index: usize) -> Range<usize> {
+        let cell = &self.text[field.clone()];
+        let is_missing = !cell.starts_with(b"\"")
+            && str::from_utf8(cell).is_ok_and(|text| parse_token(text) == Token::Missing)
+            && self.header.notation.quotes_all_text[column_index];
+        if is_missing { field.start..field.start } else { field }
+    }
+
+    #[inline(always)]
+    fn push_cells(
+        &self,
+        fields: impl Iterator<Item = Range<usize>>,
+        column_index: usize,
+        buffer: &mut CellBuffer,
+    ) -> ParseResult<()> {
+        for field in fields {
             buffer.push_cell(self.text, field.clone()).map_err(|error| {
                 SyntaxError::from_cell(self.request, column_index, field.start, error)
             })?;
@@ -192,9 +253,7 @@ impl Tile<'_> {
 
     /// Returns whether `line` has only spaces and delimiters, as a spreadsheet's empty row does.
     fn is_blank(&self, line: Range<usize>) -> bool {
-        self.text[line]
-            .iter()
-            .all(|&byte| byte.is_ascii_whitespace() || byte == self.header.delimiter)
+        self.text[line].iter().all(|&byte| is_blank_byte(self.header, byte))
     }
 
     /// Rejects a line that has `field_count` fields, unlike the header, unless it is blank.
@@ -208,8 +267,13 @@ impl Tile<'_> {
             "the line has {field_count} fields, but the header has {}",
             self.header.names.len()
         );
-        let remedy = "a CSV file needs as many cells in every line, and quotes around a cell \
-                      that contains the delimiter";
+        let remedy = match self.header.delimiter {
+            b' ' => &format!("each space is a delimiter, so {PADDED_COLUMNS_REMEDY}"),
+            _ => {
+                "a CSV file needs as many cells in every line, and quotes around a cell that \
+                 contains the delimiter"
+            }
+        };
         Err(SyntaxError::new(line.start, problem, remedy))
     }
 
@@ -217,6 +281,11 @@ impl Tile<'_> {
     #[inline(never)]
     fn classify_line(&self, start: usize, cell: &[u8]) -> ParseResult<LineKind> {
         let (header, cell) = (self.header, parse_name(cell)?);
+        if header.is_markdown
+            && is_markdown_separator(&self.text[start..find_line_end(self.text, start)])
+        {
+            return Ok(LineKind::SameHeader);
+        }
         let is_name = |name: &String| name.eq_ignore_ascii_case(cell.trim_start_matches("# "));
         if !header.names.iter().any(is_name) {
             return Ok(LineKind::Row);

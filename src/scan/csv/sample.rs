@@ -4,16 +4,23 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::quoting::{needs_quotes, strip_quotes};
-use super::tokenizer::{find_line_end, skip_line_end, split_record};
+use super::tokenizer::{find_line_end, needs_quotes, skip_line_end, split_record, strip_quotes};
 use crate::kernel::csv_index::CsvSyntax;
 use crate::scan::dialect::{DecimalMark, Notation, Quoting};
+use crate::scan::request::Role;
 use crate::scan::tokens::{Token, has_thousands_form, parse_token};
 
 pub const SAMPLE_BYTES: usize = 64 << 10;
 const ROW_NAME_SAMPLE_RECORDS: usize = 100;
 
 type Record = Vec<Range<usize>>;
+
+/// The field of a requested column.
+#[derive(Clone, Copy)]
+pub struct RequestedField {
+    pub index: usize,
+    pub role: Role,
+}
 
 /// The text after the header, up to `SAMPLE_BYTES`.
 pub struct Sample {
@@ -61,11 +68,20 @@ impl Sample {
         }) && has_last_value
     }
 
-    /// Returns the notation of the columns at `field_indices`, from records of `field_count` fields.
+    /// Returns whether the field at `field_index` has numbers and no text, in the records of
+    /// `field_count` fields.
+    pub fn has_only_numbers(&self, field_index: usize, field_count: usize) -> bool {
+        let records = self.list_records().filter(|fields| fields.len() == field_count);
+        let tokens = records.map(|fields| parse_token(&self.read_text(&fields[field_index])));
+        let mut tokens = tokens.filter(|&token| token != Token::Missing).peekable();
+        tokens.peek().is_some() && tokens.all(|token| token != Token::Text)
+    }
+
+    /// Returns the notation of the `requested_fields`, from records of `field_count` fields.
     pub fn detect_notation(
         &self,
         field_count: usize,
-        field_indices: &[Option<usize>],
+        requested_fields: &[Option<RequestedField>],
         is_header_quoted: bool,
     ) -> Notation {
         let mut summaries = vec![FieldSummary::default(); field_count];
@@ -73,8 +89,9 @@ impl Sample {
         for fields in self.list_records().filter(|fields| fields.len() == field_count) {
             for (field, summary) in fields.into_iter().zip(&mut summaries) {
                 let (text, content) = (self.read_text(&field), strip_quotes(&self.text, field));
-                let is_text =
-                    parse_token(&text) == Token::Text && !has_thousands_form(text.as_bytes(), b',');
+                let token = parse_token(&text);
+                let is_text = token == Token::Text && !has_thousands_form(text.as_bytes(), b',');
+                summary.has_integer |= matches!(token, Token::Integer(_));
                 summary.has_text |= is_text;
                 summary.has_unquoted_text |= is_text && content.is_none();
                 summary.decimal_mark = summary.decimal_mark.merge(DecimalMark::from_text(&text));
@@ -83,14 +100,34 @@ impl Sample {
                 });
             }
         }
-        let numeric_fields = summaries.iter().filter(|summary| !summary.has_text);
-        let quotes_all_text = |field: &Option<usize>| {
-            has_optional_quotes && field.is_some_and(|field| !summaries[field].has_unquoted_text)
+        let number_fields = requested_fields.iter().flatten().filter(|f| f.role == Role::Number);
+        let requested_mark = merge_decimal_marks(number_fields.map(|f| &summaries[f.index]));
+        let has_any_comma = matches!(
+            merge_decimal_marks(summaries.iter()),
+            DecimalMark::Comma | DecimalMark::Ambiguous
+        );
+        let choose_decimal_mark = |field: &Option<RequestedField>| {
+            let Some(summary) = field.map(|field| &summaries[field.index]) else {
+                return DecimalMark::Unknown;
+            };
+            // Locales that group digits with a point delimit fields with a semicolon.
+            let may_group_digits = self.syntax.delimiter == b';' && summary.has_integer;
+            match (summary.decimal_mark, requested_mark) {
+                (DecimalMark::Unknown, DecimalMark::Unknown)
+                    if has_any_comma || may_group_digits =>
+                {
+                    DecimalMark::Ambiguous
+                }
+                (DecimalMark::Unknown, mark) | (mark, _) => mark,
+            }
+        };
+        let quotes_all_text = |field: &Option<RequestedField>| {
+            has_optional_quotes
+                && field.is_some_and(|field| !summaries[field.index].has_unquoted_text)
         };
         Notation {
-            decimal_mark: numeric_fields
-                .fold(DecimalMark::Unknown, |mark, summary| mark.merge(summary.decimal_mark)),
-            quotes_all_text: field_indices.iter().map(quotes_all_text).collect(),
+            decimal_marks: requested_fields.iter().map(choose_decimal_mark).collect(),
+            quotes_all_text: requested_fields.iter().map(quotes_all_text).collect(),
         }
     }
 }
@@ -99,5 +136,12 @@ impl Sample {
 struct FieldSummary {
     has_text: bool,
     has_unquoted_text: bool,
+    has_integer: bool,
     decimal_mark: DecimalMark,
+}
+
+/// Returns the decimal mark of those `summaries` that have no text.
+fn merge_decimal_marks<'a>(summaries: impl Iterator<Item = &'a FieldSummary>) -> DecimalMark {
+    let numeric_fields = summaries.filter(|summary| !summary.has_text);
+    numeric_fields.fold(DecimalMark::Unknown, |mark, summary| mark.merge(summary.decimal_mark))
 }

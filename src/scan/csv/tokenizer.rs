@@ -76,6 +76,15 @@ pub fn split_record(
     }
 }
 
+/// Returns the text between the quotes of a quoted `field`.
+pub fn strip_quotes(text: &[u8], field: Range<usize>) -> Option<&[u8]> {
+    text[field].trim_ascii().strip_prefix(b"\"")?.strip_suffix(b"\"")
+}
+
+pub fn needs_quotes(content: &[u8], delimiter: u8) -> bool {
+    content.iter().any(|&byte| byte == delimiter || byte == b'"' || is_line_end(byte))
+}
+
 /// Returns the start of the line after the one that ends at `line_end`.
 pub fn skip_line_end(text: &[u8], line_end: usize) -> usize {
     text.len().min(line_end + 1 + usize::from(text[line_end..].starts_with(b"\r\n")))
