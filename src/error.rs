@@ -296,7 +296,9 @@ impl ElementError {
                 ErrorKind::Fraction,
                 format!("is {value:?}, not a whole number"),
                 match argument {
-                    Argument::By | Argument::Cluster => "pass whole numbers or strings",
+                    Argument::By | Argument::Cluster | Argument::On => {
+                        "pass whole numbers or strings"
+                    }
                     _ => {
                         "if these are scores, wrap them in fbeta.at_least(scores, threshold), \
                          for example with the threshold from fbeta.best_threshold"
@@ -317,9 +319,17 @@ impl ElementError {
                     .into(),
                 "convert all to one kind",
             ),
-            Self::NotText => {
-                (ErrorKind::Value, "is not valid Unicode text".into(), "decode the labels first")
-            }
+            Self::NotText => (
+                ErrorKind::Value,
+                "is not valid Unicode text".into(),
+                match argument {
+                    Argument::On => {
+                        "save text as UTF-8, or convert each binary UUID with \
+                         str(uuid.UUID(bytes=value))"
+                    }
+                    _ => "decode the labels first",
+                },
+            ),
             Self::NotALabel(type_name) => (
                 ErrorKind::Value,
                 format!("has type {type_name}"),

@@ -55,10 +55,6 @@ pub fn join_ids<'py>(
     tables: Vec<(String, Vec<Py<PyIds>>)>,
     threads: ThreadsOption,
 ) -> PyResult<(PyIds, Vec<RowArray<'py>>, Vec<RowArray<'py>>)> {
-    let count_rows = |(_, batches): &(String, Vec<Py<PyIds>>)| {
-        batches.iter().map(|batch| batch.get().__len__()).sum()
-    };
-    let row_counts: Vec<usize> = tables.iter().map(count_rows).collect();
     let (ids, Join { rows, duplicates }) = threads.run(py, usize::MAX, |threads| {
         let take_batch = |batch: &Py<PyIds>| {
             std::mem::take(&mut *batch.get().0.lock().unwrap_or_else(PoisonError::into_inner))
@@ -66,8 +62,7 @@ pub fn join_ids<'py>(
         let tables = tables
             .iter()
             .map(|(name, batches)| (name.clone(), batches.iter().map(take_batch).collect()));
-        let ids = join::concatenate_tables(tables.collect())?;
-        Join::new(&ids, &row_counts, threads).map(|join| (ids, join))
+        join::join_tables(tables.collect(), threads)
     })?;
     Ok((
         PyIds(Mutex::new(ids.into())),

@@ -1,14 +1,17 @@
 //! Typing ids that are text, so that `100000.0` matches `100000` and a time matches in any notation.
 //!
 //! An id column is numbers, or times, only if all its values in all tables are. Otherwise `1.0` and
-//! `NA` are ordinary strings.
+//! `NA` are ordinary strings, and only UUIDs, R's `1e+05` and the `MISSING_MARKERS` are typed.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
 use crate::column::arrow::KeyType;
 use crate::error::{ElementError, ErrorKind, Result};
 use crate::label::Label;
-use crate::scan::{Token, parse_identifier};
+use crate::scan::{
+    MAX_MISSING_TOKEN_BYTES, MISSING_MARKERS, Token, count_significant_digits, parse_identifier,
+    parse_token,
+};
 
 /// The kinds of value in one id column.
 #[derive(Clone, Copy, Default)]
@@ -18,6 +21,12 @@ pub struct IdKinds {
     has_text: bool,
     /// Whether `normalize_id` changes or rejects some value.
     has_uncommon_form: bool,
+    /// The same, if the column is text.
+    pub has_uncommon_text: bool,
+    has_uppercase_uuid: bool,
+    has_lowercase_uuid: bool,
+    /// The least magnitude at which a number may have lost digits.
+    pub min_rounded_magnitude: Option<f64>,
 }
 
 enum ParsedId {
@@ -34,6 +43,9 @@ impl IdKinds {
             ParsedId::Missing => None,
             ParsedId::Number(normal_form) => {
                 self.has_number = true;
+                if normal_form != text {
+                    self.add_rounded_magnitude(find_rounded_magnitude(text));
+                }
                 Some(normal_form)
             }
             ParsedId::Time(normal_form) => {
@@ -45,12 +57,31 @@ impl IdKinds {
         self.has_uncommon_form |= normal_form.is_none_or(|normal_form| normal_form != text);
     }
 
-    pub fn merge(self, other: Self) -> Self {
+    /// Records the case of `text`, if it is a UUID.
+    pub fn add_uuid_case(&mut self, text: &str) {
+        if is_uuid(text) {
+            let has_uppercase = text.bytes().any(|byte| byte.is_ascii_uppercase());
+            self.has_uppercase_uuid |= has_uppercase;
+            self.has_lowercase_uuid |= !has_uppercase;
+        }
+    }
+
+    pub fn add_rounded_magnitude(&mut self, magnitude: Option<f64>) {
+        self.min_rounded_magnitude =
+            self.min_rounded_magnitude.into_iter().chain(magnitude).reduce(f64::min);
+    }
+
+    pub fn merge(mut self, other: Self) -> Self {
+        self.add_rounded_magnitude(other.min_rounded_magnitude);
         Self {
             has_number: self.has_number | other.has_number,
             has_time: self.has_time | other.has_time,
             has_text: self.has_text | other.has_text,
             has_uncommon_form: self.has_uncommon_form | other.has_uncommon_form,
+            has_uncommon_text: self.has_uncommon_text | other.has_uncommon_text,
+            has_uppercase_uuid: self.has_uppercase_uuid | other.has_uppercase_uuid,
+            has_lowercase_uuid: self.has_lowercase_uuid | other.has_lowercase_uuid,
+            min_rounded_magnitude: self.min_rounded_magnitude,
         }
     }
 
@@ -59,9 +90,95 @@ impl IdKinds {
         self.has_text || (self.has_number && self.has_time)
     }
 
-    pub fn needs_normalization(self) -> bool {
-        self.has_uncommon_form && !self.is_text() && (self.has_number || self.has_time)
+    fn has_typed_values(self) -> bool {
+        !self.is_text() && (self.has_number || self.has_time)
     }
+
+    fn has_mixed_case_uuids(self) -> bool {
+        self.has_uppercase_uuid && self.has_lowercase_uuid
+    }
+
+    /// Returns whether `normalize_id` may change or reject an id of a batch of this column. The
+    /// batch has the kinds `batch_kinds`.
+    pub fn needs_normalization(self, batch_kinds: Self) -> bool {
+        match self.has_typed_values() {
+            true => batch_kinds.has_uncommon_form,
+            false => batch_kinds.has_uncommon_text || self.has_mixed_case_uuids(),
+        }
+    }
+
+    /// Returns the normal form of the id `text` in this column.
+    pub fn normalize_id(self, text: &str) -> Result<String> {
+        if !self.has_typed_values() && !is_typed_among_text(text) {
+            let is_uuid = self.has_mixed_case_uuids() && is_uuid(text);
+            return Ok(if is_uuid { text.to_ascii_lowercase() } else { text.into() });
+        }
+        match parse_id(text) {
+            ParsedId::Number(normal_form) | ParsedId::Time(normal_form) => Ok(normal_form),
+            ParsedId::Missing | ParsedId::Text => Err(make_missing_id_error().into()),
+        }
+    }
+
+    /// Rejects `value`, which is in an id that one table repeats, if different rows may have it by
+    /// accident. `self` has the kinds of that table's column.
+    pub fn validate_repeated_value(self, value: &Label, is_whole_id: bool) -> Result<()> {
+        let is_rounded =
+            |magnitude: f64| self.min_rounded_magnitude.is_some_and(|min| magnitude >= min);
+        let has_lost_digits = match value {
+            Label::Int(value) => is_rounded(value.unsigned_abs() as f64),
+            Label::Text(text) if is_whole_id && parse_token(text) == Token::Missing => {
+                let problem = format!("is missing, since {:?} occurs more than once", &**text);
+                let remedy = "give every row an id or, if this is one, remove its repeated rows";
+                return Err(ElementError::other(ErrorKind::Other, problem, remedy).into());
+            }
+            Label::Text(text) => match parse_token(text) {
+                Token::Integer(value) => is_rounded(value.unsigned_abs() as f64),
+                _ => find_rounded_magnitude(text).is_some(),
+            },
+            _ => false,
+        };
+        if has_lost_digits {
+            let problem =
+                "repeats an id that has lost digits as a float, so the rows may be distinct";
+            let remedy = "export the ids again from their origin, as integers or strings";
+            return Err(ElementError::other(ErrorKind::Other, problem, remedy).into());
+        }
+        Ok(())
+    }
+}
+
+/// Returns whether `text` is one of the `MISSING_MARKERS`, or a whole number in the form of R's
+/// `1e+05`. A `+`, a backslash or a `#` is in each such text.
+pub fn is_typed_among_text(text: &str) -> bool {
+    MISSING_MARKERS.contains(&text)
+        || (matches!(text.as_bytes(), [.., b'e', b'+', _, _])
+            && matches!(parse_identifier(text), Token::Integer(_))
+            && find_rounded_magnitude(text).is_none())
+}
+
+/// Returns false only if `encoded_id` is too long for a missing value, and has no float as text.
+pub fn may_be_missing_or_rounded(encoded_id: &[u8]) -> bool {
+    (1..=MAX_MISSING_TOKEN_BYTES + 1).contains(&encoded_id.len())
+        || memchr::memchr3(b'+', b'.', b',', encoded_id).is_some()
+}
+
+/// Returns the magnitude of the float `text`, if it may be the rounding of a longer integer.
+fn find_rounded_magnitude(text: &str) -> Option<f64> {
+    let Token::Float(value) = parse_token(text) else { return None };
+    // Excel prints 6 digits from 1E+11, and R prints 15.
+    let min_abbreviated = if text.contains("E+") { 1e11 } else { 1e15 };
+    let magnitude = value.abs();
+    let is_abbreviated = magnitude >= min_abbreviated
+        && magnitude >= 10f64.powi(count_significant_digits(text) as i32);
+    (magnitude.is_finite() && (is_abbreviated || magnitude >= 2f64.powi(53))).then_some(magnitude)
+}
+
+fn is_uuid(text: &str) -> bool {
+    text.len() == 36
+        && text.bytes().enumerate().all(|(index, byte)| match index {
+            8 | 13 | 18 | 23 => byte == b'-',
+            _ => byte.is_ascii_hexdigit(),
+        })
 }
 
 fn parse_id(text: &str) -> ParsedId {
@@ -69,14 +186,6 @@ fn parse_id(text: &str) -> ParsedId {
         Token::Missing => ParsedId::Missing,
         Token::Integer(value) => ParsedId::Number(value.to_string()),
         _ => normalize_time(text).map_or(ParsedId::Text, ParsedId::Time),
-    }
-}
-
-/// Returns the normal form of the id `text`, in a column of numbers or of times.
-pub fn normalize_id(text: &str) -> Result<String> {
-    match parse_id(text) {
-        ParsedId::Number(normal_form) | ParsedId::Time(normal_form) => Ok(normal_form),
-        ParsedId::Missing | ParsedId::Text => Err(make_missing_id_error().into()),
     }
 }
 

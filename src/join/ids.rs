@@ -164,8 +164,26 @@ impl Ids {
 
     /// Returns the id at `row` of ids that have one column, unless it is an integer.
     pub(super) fn get_string(&self, row: usize) -> Option<&str> {
-        let Self::Encoded { bytes, offsets } = self else { return None };
-        str::from_utf8(&bytes[offsets[row]..offsets[row + 1] - 1]).ok()
+        str::from_utf8(self.get_encoded_bytes(row).split_last()?.1).ok()
+    }
+
+    /// Returns the encoded id at `row`, which is empty if all ids are integers.
+    pub(super) fn get_encoded_bytes(&self, row: usize) -> &[u8] {
+        let Self::Encoded { bytes, offsets } = self else { return &[] };
+        &bytes[offsets[row]..offsets[row + 1]]
+    }
+
+    /// Returns the strings that contain any of the bytes `needles`, among ids that have one column.
+    pub(super) fn find_strings(&self, [a, b, c]: [u8; 3]) -> impl Iterator<Item = &str> {
+        let (bytes, offsets) = match self {
+            Self::Encoded { bytes, offsets } => (&bytes[..], &offsets[..]),
+            Self::Integers(_) => Default::default(),
+        };
+        let mut row = 0;
+        memchr::memchr3_iter(a, b, c, bytes).filter_map(move |position| {
+            row += offsets[row + 1..].iter().take_while(|&&end| end <= position).count();
+            self.get_string(row)
+        })
     }
 
     pub fn row_count(&self) -> usize {

@@ -8,6 +8,6 @@ mod ids;
 mod packed_column;
 
 pub use hash_join::{Join, NO_ROW};
-pub use id_batch::{IdBatch, concatenate_tables};
+pub use id_batch::{IdBatch, join_tables};
 pub use ids::Ids;
 pub use packed_column::PackedColumn;

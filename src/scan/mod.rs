@@ -27,4 +27,7 @@ pub use batch::{Batch, BatchColumn, Segment};
 pub use convert::IGNORED_TOKEN_LABEL;
 pub use request::{ColumnRequest, FileRequest, Format, Role, ScanRequest, TextTypes, ValueKind};
 pub use schedule::{Scan, WorkItem};
-pub use tokens::{Token, parse_identifier, parse_token};
+pub use tokens::{
+    MAX_MISSING_TOKEN_BYTES, MISSING_MARKERS, Token, count_significant_digits, parse_identifier,
+    parse_token,
+};

@@ -92,3 +92,81 @@ def test_range_index_is_a_parquet_column(index, tmp_path):
     pq.write_table(pq.read_table(path).slice(1), path)  # it keeps the metadata
     with pytest.raises(ValueError, match="on='id' is not a column"):
         fbeta.count_table(path, truth=truth, on="id")
+
+
+@pytest.fixture
+def write_ids(write_file):
+    def write(ids, header="id,label,prediction"):
+        return write_file("a.csv", f"{header}\n" + "".join(f"{id},1,1\n" for id in ids))
+
+    return write
+
+
+@pytest.mark.parametrize("token", ["NULL", "\\N", "#N/A", "nan", "None", "NA"])
+@pytest.mark.parametrize("other_id", ["a1", uuid.UUID(int=7)])
+def test_repeated_missing_token_among_text_ids_is_an_error(token, other_id, write_ids):
+    with pytest.raises(ValueError, match=r"in source, on at row [12] is missing"):
+        fbeta.count_table(write_ids([other_id, token, token]), on="id")
+
+
+@pytest.mark.parametrize(
+    ("ids", "header"),
+    [(["a1", "\\N"], "id,label,prediction"), (['"a1"', "NA"], '"id","label","prediction"')],
+)
+def test_single_missing_marker_among_text_ids_is_an_error(ids, header, write_ids):
+    with pytest.raises(ValueError, match="on at row 1 is missing"):
+        fbeta.count_table(write_ids(ids, header), on="id")
+
+
+def test_country_code_na_is_an_id(write_ids):
+    path = write_ids(['"DE"', '"NA"'], '"id","label","prediction"')
+    assert fbeta.count_table(path, truth=path, on="id").rows == 2
+    path = write_ids(["DE,1", "NA,1", "NA,2", "NA,2"], "country,id,label,prediction")
+    assert fbeta.count_table(path, on=["country", "id"]).rows == 3
+
+
+@pytest.mark.parametrize("other_id", ["5", "a1"])
+@pytest.mark.parametrize("token", ["1.23457E+11", "9007199254740992.0", "1.2345678901234568e+17"])
+def test_repeated_text_id_that_lost_digits_is_an_error(token, other_id, write_ids):
+    assert fbeta.count_table(write_ids([other_id, token]), on="id").rows == 2
+    with pytest.raises(ValueError, match="on at row 2 repeats an id that has lost digits"):
+        fbeta.count_table(write_ids([other_id, token, token]), on="id")
+
+
+@pytest.mark.parametrize("make_container", [np.array, pa.array, pl.Series])
+@pytest.mark.parametrize(("dtype", "limit"), [(np.float32, 2**24), (np.float64, 2**53)])
+def test_repeated_float_id_that_lost_digits_is_an_error(dtype, limit, make_container):
+    def count_ids(ids):
+        return fbeta.count_table({"id": ids, "label": [1, 1], "prediction": [1, 1]}, on="id").rows
+
+    assert count_ids(make_container(np.array([limit - 1] * 2, dtype))) == 1
+    assert count_ids(make_container(np.array([limit] * 2))) == 1
+    for ids in make_container(np.array([limit, limit + 1], dtype)), [2.0**53] * 2:
+        with pytest.raises(ValueError, match="has lost digits"):
+            count_ids(ids)
+
+
+def test_r_exponent_form_matches_among_text_ids(write_ids):
+    truth = {"id": ["a1", "100000"], "label": [1, 1]}
+    assert fbeta.count_table(write_ids(["a1", "1e+05", "1e+05"]), truth=truth, on="id").rows == 2
+
+
+@pytest.mark.parametrize("make_table", [dict, pa.table])
+def test_uppercase_uuid_matches_typed_uuid(make_table, write_ids):
+    truth = make_table({"id": IDS["uuid"], "label": [1, 1]})
+    path = write_ids(str(id).upper() for id in IDS["uuid"])
+    assert fbeta.count_table(path, truth=truth, on="id").rows == 2
+
+
+def test_binary_uuid_is_an_error_with_a_remedy():
+    ids, truth = pl.Series([id.bytes for id in IDS["uuid"]]), {"id": IDS["uuid"], "label": [0, 1]}
+    source = pl.DataFrame({"id": ids, "prediction": [0, 1]})
+    with pytest.raises(ValueError, match=r"str\(uuid.UUID\(bytes=value\)\)"):
+        fbeta.count_table(source, truth=truth, on="id")
+    source = source.with_columns(id=pl.Series([str(uuid.UUID(bytes=value)) for value in ids]))
+    assert fbeta.count_table(source, truth=truth, on="id") == EXPECTED
+
+
+def test_fractional_id_is_not_taken_for_a_score():
+    with pytest.raises(ValueError, match="not a whole number; pass whole numbers or strings"):
+        fbeta.count_table({"id": [1.5], "label": [1], "prediction": [1]}, on="id")

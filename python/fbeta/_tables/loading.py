@@ -105,6 +105,8 @@ def _adapt_id_column(values: Any) -> Any:
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         return np.datetime_as_string(column)
     first_id = find_first_value(column) if contains_objects(column) else None
+    if isinstance(first_id, float) and all(isinstance(value, float) for value in column):
+        return np.array(column, np.float64)  # the dtype tells the core where digits are lost
     if isinstance(first_id, dt.date) or is_instance_of(first_id, "uuid", "UUID"):
         return [None if is_missing(value) else str(value) for value in column]
     return column
