@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use super::batch::PyBatch;
 use super::bootstrap::PySample;
 use super::class_sums::PyClassSums;
 use super::execution::ThreadsOption;
@@ -181,6 +182,12 @@ impl PyCountInput {
         Ok(PyMatrix::new(self.run_jobs(py, |threads| job.count(keep_cells, threads))?, options)?)
     }
 
+    /// Returns these rows as a batch for `counts`. `labels` become the fixed labels.
+    #[pyo3(signature = (counts, labels=None))]
+    fn bind_batch(&self, counts: &PyMatrix, labels: Option<&Bound<PyAny>>) -> PyResult<PyBatch> {
+        Ok(PyBatch::new(&counts.0, self.to_batch(labels)?, self.threads, self.rows_before))
+    }
+
     /// Returns a bootstrap sample whose resampling units are the rows, or the clusters if the input
     /// has keys.
     fn count_sample(&self, py: Python, seed: u64) -> Result<PySample> {
@@ -192,7 +199,7 @@ impl PyCountInput {
 
 impl PyCountInput {
     /// Returns these rows, with the fixed `labels` among their options.
-    pub fn to_batch(&self, labels: Option<&Bound<PyAny>>) -> PyResult<LabelBatch> {
+    fn to_batch(&self, labels: Option<&Bound<PyAny>>) -> PyResult<LabelBatch> {
         let labels = LabelMapping::from_column_names(&self.options.names).parse_labels(labels)?;
         let options = MatrixOptions { labels: labels.map(Arc::from), ..self.options.clone() };
         Ok(LabelBatch { job: self.jobs[0].clone(), options })

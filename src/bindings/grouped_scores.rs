@@ -5,15 +5,13 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 
-use super::batch::PyBatch;
-use super::execution::{ThreadsOption, resolve_thread_count, run_single_threaded};
+use super::execution::{ThreadsOption, run_single_threaded};
 use super::options::PyLabelPolicy;
 use super::score_counts::PyScoreCounts;
-use super::score_input::PyScoreInput;
 use super::shared_counts::SharedCounts;
 use super::{keys, labels};
 use crate::count::Merge;
-use crate::count::scores::{GroupedScoreBatch, GroupedScoreCounts, ScoreCounts, ScoreState};
+use crate::count::scores::{GroupedScoreCounts, ScoreCounts, ScoreState};
 use crate::count::serialization::make_invalid_counts_error;
 use crate::encode::LabelPolicy;
 use crate::error::Result;
@@ -21,7 +19,6 @@ use crate::label::Label;
 use crate::memory;
 use crate::metric::group_thresholds::{self, GroupThresholds};
 use crate::metric::threshold::ThresholdObjective;
-use crate::threads::Threads;
 
 /// For each group, its threshold, score, precision, recall and bound; and the negative label.
 pub type PyGroupThresholds<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>);
@@ -40,7 +37,7 @@ pub fn convert_thresholds(py: Python, results: GroupThresholds) -> PyResult<PyGr
 
 /// Its methods on keys and batches are those of `Matrix`.
 #[pyclass(frozen, name = "GroupedScoreCounts", module = "fbeta._core")]
-pub struct PyGroupedScoreCounts(Arc<SharedCounts<ScoreState<GroupedScoreCounts>>>);
+pub struct PyGroupedScoreCounts(pub(super) Arc<SharedCounts<ScoreState<GroupedScoreCounts>>>);
 
 impl From<ScoreState<GroupedScoreCounts>> for PyGroupedScoreCounts {
     fn from(state: ScoreState<GroupedScoreCounts>) -> Self {
@@ -106,15 +103,6 @@ impl PyGroupedScoreCounts {
 
     fn merge_from(&self, py: Python, other: &Self) -> Result<()> {
         self.0.merge_from(py, &*other.0.get(py)?)
-    }
-
-    fn bind_batch(&self, input: &PyScoreInput) -> Result<PyBatch> {
-        let batch = GroupedScoreBatch {
-            score_job: input.score_job.clone(),
-            max_total_bins: Some(self.0.get_drained().counts.tiers()[0].max_total_bins),
-            flush_threads: Threads(resolve_thread_count(input.threads)?),
-        };
-        Ok(PyBatch::new(&self.0, batch, input.threads, input.rows_before))
     }
 
     fn finish_streaming(&self, py: Python, threads: ThreadsOption) -> Result<()> {

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::batch::PyBatch;
 use super::bootstrap::PySample;
 use super::class_sums::PyClassSums;
-use super::count_input::PyCountInput;
 use super::dense_matrix::build_dense_matrix;
 use super::execution::{ThreadsOption, run_single_threaded};
 use super::options::PyLabelPolicy;
@@ -43,7 +41,7 @@ pub struct MatrixEntries {
 type UndefinedGroups<'py> = Vec<(usize, Bound<'py, PyAny>)>;
 
 #[pyclass(frozen, name = "Matrix", module = "fbeta._core")]
-pub struct PyMatrix(Arc<SharedCounts<Matrix>>);
+pub struct PyMatrix(pub(super) Arc<SharedCounts<Matrix>>);
 
 #[pymethods]
 impl PyMatrix {
@@ -139,12 +137,6 @@ impl PyMatrix {
 
     fn copy(&self, py: Python) -> Result<Self> {
         Ok(Self(SharedCounts::new(self.0.get(py)?)))
-    }
-
-    /// Returns the rows of `input` as a batch for these counts. `labels` become the fixed labels.
-    #[pyo3(signature = (input, labels=None))]
-    fn bind_batch(&self, input: &PyCountInput, labels: Option<&Bound<PyAny>>) -> PyResult<PyBatch> {
-        Ok(PyBatch::new(&self.0, input.to_batch(labels)?, input.threads, input.rows_before))
     }
 
     /// Same as `Batch.try_add`, for 1-D arrays of unweighted labels and of key codes. It skips the

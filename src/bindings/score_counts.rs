@@ -5,13 +5,11 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::batch::PyBatch;
 use super::execution::{ThreadsOption, run_single_threaded};
 use super::labels;
 use super::options::{self, PyLabelPolicy};
-use super::score_input::PyScoreInput;
 use super::shared_counts::SharedCounts;
-use crate::count::scores::{Quantizer, ScoreBatch, ScoreCounts, ScoreState};
+use crate::count::scores::{Quantizer, ScoreCounts, ScoreState};
 use crate::count::{Merge, TieredCounts};
 use crate::encode::LabelPolicy;
 use crate::error::Error;
@@ -63,7 +61,7 @@ impl FromPyObject<'_, '_> for ThresholdObjective {
 }
 
 #[pyclass(frozen, name = "ScoreCounts", module = "fbeta._core")]
-pub struct PyScoreCounts(Arc<SharedCounts<ScoreState<ScoreCounts>>>);
+pub struct PyScoreCounts(pub(super) Arc<SharedCounts<ScoreState<ScoreCounts>>>);
 
 impl PyScoreCounts {
     pub fn from_counts(counts: Arc<ScoreCounts>, policy: LabelPolicy) -> Result<Self, Error> {
@@ -174,11 +172,6 @@ impl PyScoreCounts {
     /// Merges the counts and options of `other` into `self`. On an error, `self` is unchanged.
     fn merge_from(&self, py: Python, other: &Self) -> Result<(), Error> {
         self.0.merge_from(py, &*other.0.get(py)?)
-    }
-
-    /// Returns the rows of `input` as a batch for these counts.
-    fn bind_batch(&self, input: &PyScoreInput) -> PyBatch {
-        PyBatch::new(&self.0, ScoreBatch(input.score_job.clone()), input.threads, input.rows_before)
     }
 
     /// Completes the batches of `Batch.add_streaming`.

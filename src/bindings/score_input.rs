@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 
-use super::execution::ThreadsOption;
+use super::batch::PyBatch;
+use super::execution::{ThreadsOption, resolve_thread_count};
 use super::group_index::PyGroupIndex;
 use super::grouped_scores::{PyGroupThresholds, PyGroupedScoreCounts, convert_thresholds};
 use super::options::PyLabelPolicy;
 use super::score_counts::{PyScoreCounts, PyThresholdResult};
 use super::{input, labels};
 use crate::count::CountBatch;
-use crate::count::scores::{GroupedScoreBatch, ScoreJob, ScoreSelection, SortedScores};
+use crate::count::scores::{GroupedScoreBatch, ScoreBatch, ScoreJob, ScoreSelection, SortedScores};
 use crate::encode::RowGroups;
 use crate::error::{Argument, Error};
 use crate::metric::threshold::{self, ThresholdObjective};
@@ -75,6 +76,22 @@ impl PyScoreInput {
         let result =
             self.run_job(py, |job, threads| threshold::find_best_in_rows(job, objective, threads));
         PyThresholdResult::new(py, result?)
+    }
+
+    /// Returns these rows as a batch for `counts`: `ScoreCounts`, or with keys `GroupedScoreCounts`.
+    fn bind_batch(&self, counts: &Bound<PyAny>) -> PyResult<PyBatch> {
+        let Self { threads, rows_before, .. } = *self;
+        let score_job = self.score_job.clone();
+        if let Ok(counts) = counts.cast::<PyScoreCounts>() {
+            return Ok(PyBatch::new(&counts.get().0, ScoreBatch(score_job), threads, rows_before));
+        }
+        let counts = &counts.cast::<PyGroupedScoreCounts>()?.get().0;
+        let batch = GroupedScoreBatch {
+            score_job,
+            max_total_bins: Some(counts.get_drained().counts.tiers()[0].max_total_bins),
+            flush_threads: Threads(resolve_thread_count(threads)?),
+        };
+        Ok(PyBatch::new(counts, batch, threads, rows_before))
     }
 
     /// Returns this input grouped by `keys`. `name` is their argument name for error messages.

@@ -1,23 +1,13 @@
-//! The traits that the driver requires of an accumulator and of the counts that it produces.
+//! The trait that the driver requires of an accumulator, and its arguments.
 
 use super::class_sums::ClassSums;
-use super::weighted_count::Totals;
+use super::merge::Merge;
 use crate::encode::{Groups, Vocabulary};
 use crate::error::Result;
 use crate::kernel::Prefetcher;
 use crate::kernel::counter::Counter;
 use crate::source::Block;
 use crate::strategy::{FastPaths, InputStats};
-
-/// Counts indexed by label, not by code, so that counts from any threads or calls can be merged.
-pub trait Merge: Sized + Send + Sync {
-    /// Returns the approximate cost of merging these counts, or 0 if they are empty.
-    fn estimate_merge_cost(&self) -> usize;
-    fn merge(&self, other: &Self) -> Result<Self>;
-    /// Returns the error that `merge` would return for incompatible counts, in constant time.
-    fn validate_merge(&self, other: &Self) -> Result<()>;
-    fn compute_totals(&self) -> Result<Totals>;
-}
 
 /// One thread's mappings from class codes to labels and from group codes to keys.
 #[derive(Default)]

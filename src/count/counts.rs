@@ -10,8 +10,8 @@
 
 use std::ops::Range;
 
-use super::accumulator::Merge;
 use super::cell::{Cell, SENTINEL_CODE};
+use super::merge::Merge;
 use super::weighted_count::{Totals, WeightedCount, WeightedCounts};
 use crate::error::{Error, Result};
 use crate::kernel::sort;

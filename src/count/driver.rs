@@ -15,7 +15,8 @@
 
 use std::ops::Range;
 
-use super::accumulator::{Accumulator, Codes, Merge, WeightedBlock};
+use super::accumulator::{Accumulator, Codes, WeightedBlock};
+use super::merge::Merge;
 use super::shard::Shard;
 use crate::column::Column;
 use crate::encode::{Encoder, Groups, Vocabulary, Weights};

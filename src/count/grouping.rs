@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::accumulator::Merge;
 use super::cell::Cell;
 use super::counts::Counts;
+use super::merge::Merge;
 use super::weighted_count::{Totals, WeightedCount};
 use crate::encode::{RowGroups, sort_keys};
 use crate::error::Result;

@@ -1,6 +1,7 @@
 //! The state of one thread of the driver. It borrows no input, so it can take batch after batch.
 
-use super::accumulator::{Accumulator, Codes, Merge};
+use super::accumulator::{Accumulator, Codes};
+use super::merge::Merge;
 use crate::error::Result;
 
 pub struct Shard<T: Accumulator> {

@@ -1,8 +1,8 @@
 //! What a matrix, slices and score counts have in common: counts, and the options of every batch.
 
-use super::accumulator::Merge;
 use super::batch_counter::BatchCounter;
 use super::job::Job;
+use super::merge::Merge;
 use super::tiered::TieredCounts;
 use crate::column::Column;
 use crate::error::Result;

@@ -12,7 +12,7 @@
 
 use std::sync::Arc;
 
-use super::accumulator::Merge;
+use super::merge::Merge;
 use super::weighted_count::Totals;
 use crate::error::Result;
 

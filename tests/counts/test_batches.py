@@ -212,8 +212,7 @@ def test_stream_equals_the_table_for_any_thread_count(options, weight):
     )
     ends = [0, 10, 500, 300_000, 301_000, 400_000]
     batches = [
-        {name: column[a:b] for name, column in table.items()}
-        for a, b in itertools.pairwise(ends)
+        {name: column[a:b] for name, column in table.items()} for a, b in itertools.pairwise(ends)
     ]
     expected = fbeta.count_table(table, **options)
     assert all(fbeta.count_table(batches, threads=count, **options) == expected for count in (1, 3))

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import fbeta
-from fbeta._counts import slice_score_counts
+from fbeta._counts import batch_options
 
 AREA_ORACLES = {
     "compute_roc_auc": metrics.roc_auc_score,
@@ -195,7 +195,7 @@ def test_merging_score_counts_merges_their_options():
 def count_in_few_bins(truth, scores, max_bin_count, **options):
     """Return the counts of one slice among so many that it has `max_bin_count` bins."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(slice_score_counts, "_MAX_TOTAL_BINS", max_bin_count)
+        patch.setattr(batch_options, "MAX_TOTAL_BINS", max_bin_count)
         return fbeta.count_scores(truth, scores, by=np.zeros(len(truth), int), **options)[0]
 
 

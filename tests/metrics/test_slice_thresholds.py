@@ -15,7 +15,7 @@ from scipy.stats import norm
 import fbeta
 import fbeta.sklearn
 from fbeta._cli.main import main
-from fbeta._counts import slice_score_counts
+from fbeta._counts import batch_options
 
 
 def generate_rows(row_count, seed=0):
@@ -85,7 +85,7 @@ def test_threshold_command_prints_slice_thresholds(tmp_path, capsys):
 
 
 def test_slices_share_a_budget_for_any_batching(monkeypatch):
-    monkeypatch.setattr(slice_score_counts, "_MAX_TOTAL_BINS", 4096)
+    monkeypatch.setattr(batch_options, "MAX_TOTAL_BINS", 4096)
     rows = generate_rows(20_000)
     order = np.argsort(rows[2])
     batches = (

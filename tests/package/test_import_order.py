@@ -33,13 +33,14 @@ PYTHON_EXCEPTIONS = {
 }
 RUST_LEVELS = [
     {"error", "interrupt", "label", "memory", "sum", "threads"},
-    {"kernel"},
+    {"kernel", "pipeline"},
     {"column"},
     {"strategy"},
     {"encode"},
     {"source"},
     {"count"},
-    {"scan", "join"},
+    {"scan"},
+    {"join"},
     {"metric"},
     {"bindings"},
     {"lib"},

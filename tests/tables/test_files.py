@@ -222,8 +222,7 @@ def test_keys_that_differ_in_spelling_stay_apart(write_file):
         fbeta.count_table(write_file("a.csv", f"label,prediction,v\n1,1,{version}"), by="v")
         for version in ("1.1", "1.10")
     ]
-    with pytest.raises(ValueError, match="cannot be put in order"):
-        sum(jobs)
+    assert list(sum(jobs)) == ["1.1", "1.10"]
 
 
 def test_hive_partition_is_a_label_column(write_file):

@@ -9,6 +9,7 @@ from .._inputs.adapters import adapt_column
 from .._inputs.key_formats import list_key_titles
 from .._inputs.key_types import KeyType, make_hashable
 from .._inputs.keyed_counts import KeyedCounts
+from .batch_options import BatchOptions
 from .serialization import SerializableCounts
 
 
@@ -142,25 +143,24 @@ class GroupedCounts[CountsT](SerializableCounts, Mapping[Any, CountsT]):
             )
         return [left or right for left, right in pairs]
 
-    def _update(self, arguments: Sequence[Any], **options: Any) -> None:
-        """Add the batch of a ``CountTask`` with ``options``. On an error, ``self`` is unchanged."""
-        from .task import CountTask  # it creates these classes, and so imports this module
-
-        task, columns = CountTask(self._state.counts.policy, **options).with_arguments(*arguments)
-        if self._state.types and (batch := task.try_prepare_batch(columns)) is not None:
+    def _update(self, arguments: Sequence[Any], **fields: Any) -> None:
+        """Add a batch whose ``BatchOptions`` have ``fields``. An error changes nothing."""
+        options = BatchOptions(self._state.counts.policy, **fields)
+        options, columns = options.with_arguments(*arguments)
+        if self._state.types and (batch := options.try_prepare_batch(columns)) is not None:
             with self._lock:
-                names = self._merge_names(task.key_names)
+                names = self._merge_names(options.key_names)
                 self._snapshot = None
                 if batch.types == self._state.types and batch.bind(self._state.counts).try_add():
                     self._names = names
                     return
-        counts = task(columns)
+        state = options.count_groups(columns)
         with self._lock:
             if self._state.types:
-                self._merge_from(counts)
-            else:  # the task had the options of self
-                self._names, self._tuple_keys = counts._names, counts._tuple_keys
-                self._state, self._snapshot = counts._state, None
+                self._merge_from(self._from_state(state, options.key_names, options.tuple_keys))
+            else:  # the batch had the options of self
+                self._names, self._tuple_keys = list(options.key_names), options.tuple_keys
+                self._state, self._snapshot = state, None
 
     def _serialize_keys(self, state: KeyedCounts) -> list[dict[str, Any]]:
         """Return the saved form of each key column of ``state``."""

@@ -203,7 +203,7 @@ class ConfusionMatrix(BaseConfusionMatrix):
             raise ValueError(
                 "y_true and y_pred are multilabel; pass them to a MultilabelConfusionMatrix"
             )
-        counts.bind_batch(count_input).add()
+        count_input.bind_batch(counts).add()
 
     def to_numpy(self, normalize: Normalize = None) -> Array:
         """Return the dense square table, with one row per true label.
@@ -433,7 +433,7 @@ class MultilabelConfusionMatrix(BaseConfusionMatrix):
             count_input = build_count_input(
                 (y_true, y_pred), weight, self._counts.policy, True, threads
             )
-            self._counts.bind_batch(count_input).add()
+            count_input.bind_batch(self._counts).add()
 
     def to_numpy(self) -> Array:
         """Return ``[[tn, fp], [fn, tp]]`` for each label.

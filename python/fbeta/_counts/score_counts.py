@@ -116,7 +116,7 @@ class ScoreCounts(SerializableCounts):
         score_input = make_score_input(
             columns, counts.pos_label, counts.policy, multilabel, threads
         )
-        counts.bind_batch(score_input).add()
+        score_input.bind_batch(counts).add()
 
     @property
     def pos_label(self) -> Label:

@@ -1,10 +1,10 @@
 """``ScoreCounts`` for each group of rows, within one memory budget."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from .. import _core
-from .._inputs.group_keys import GroupKeys, convert_group_keys, count_by_keys, split_group_keys
+from .._inputs.group_keys import split_group_keys
 from .._inputs.key_formats import key_from_json, key_to_json
 from .._inputs.key_types import encode_keys
 from .._inputs.key_unification import parse_unresolved_keys
@@ -12,6 +12,7 @@ from .._inputs.keyed_counts import KeyedCounts
 from .._inputs.rows import make_label_policy, make_weight_column
 from .._reports.formatting import format_count
 from .._types import Column, Label, Missing
+from . import batch_options
 from .grouped_counts import GroupedCounts
 from .score_counts import ScoreCounts
 from .serialization import (
@@ -21,22 +22,21 @@ from .serialization import (
     wrap_deserialization_errors,
 )
 
-#: The entries of all groups together, at 25 bytes each if they are unweighted.
-_MAX_TOTAL_BINS = 1 << 24
-
 
 def make_empty_groups(
     pos_label: Label, policy: _core.LabelPolicy, key_count: int
 ) -> _core.GroupedScoreCounts:
-    return _core.GroupedScoreCounts(pos_label, policy, _MAX_TOTAL_BINS, [[]] * key_count, [])
+    return _core.GroupedScoreCounts(
+        pos_label, policy, batch_options.MAX_TOTAL_BINS, [[]] * key_count, []
+    )
 
 
 class SliceScoreCounts(GroupedCounts[ScoreCounts]):
     """A mapping from group key to ``ScoreCounts``, in key order.
 
-    ``fbeta.count_scores`` and ``fbeta.count_table`` return it for scores with ``by``, and ``update``
-    adds a batch. It merges with ``+`` and serializes as ``ScoreCounts`` do. The groups share a
-    budget of 2**24 entries, so with more than 64 groups each is quantized sooner.
+    ``fbeta.count_scores`` and ``fbeta.count_table`` return it for scores with ``by``, and
+    ``update`` adds a batch. It merges with ``+`` and serializes as ``ScoreCounts`` do. The groups
+    share a budget of 2**24 entries, so with more than 64 groups each is quantized sooner.
 
     Args:
         pos_label: The label of the positive class.
@@ -53,24 +53,6 @@ class SliceScoreCounts(GroupedCounts[ScoreCounts]):
     ) -> None:
         counts = make_empty_groups(pos_label, make_label_policy(ignore, missing), 0)
         self._initialize(KeyedCounts(counts, ()), [], False)
-
-    @classmethod
-    def _count_input(
-        cls,
-        score_input: _core.ScoreInput,
-        keys: GroupKeys,
-        empty_string_is_missing: bool = False,
-        is_bounded: bool = True,
-    ) -> Self:
-        """Count ``score_input`` by ``keys``. Unless ``is_bounded``, no score is quantized."""
-        max_total_bins = _MAX_TOTAL_BINS if is_bounded else None
-        counts = count_by_keys(
-            keys.columns,
-            "by",
-            lambda stored: score_input.with_keys(stored, "by").count_by_group(max_total_bins),
-            empty_string_is_missing,
-        )
-        return cls._from_state(convert_group_keys(*counts), keys.names, keys.is_tuple)
 
     def update(
         self,
@@ -164,7 +146,7 @@ class SliceScoreCounts(GroupedCounts[ScoreCounts]):
             self._deserialize_keys(
                 saved,
                 lambda codes: _core.GroupedScoreCounts(
-                    saved["pos_label"], policy, _MAX_TOTAL_BINS, codes, groups
+                    saved["pos_label"], policy, batch_options.MAX_TOTAL_BINS, codes, groups
                 ),
             )
             if self._state.counts.group_count != state["slice_count"]:
@@ -176,7 +158,7 @@ class SliceScoreCounts(GroupedCounts[ScoreCounts]):
 
 
 def _upgrade_format_3(state: Mapping[str, Any], groups: list[_core.ScoreCounts]) -> dict[str, Any]:
-    """Return ``state`` with the key types and the options, which format 3 has only in each slice."""
+    """Return ``state`` with the key types and the options, which format 3 has in each slice."""
     keys = [key_from_json(saved["key"]) for saved in state["slices"]]
     saved_keys = []
     for index, name in enumerate(state["key_names"]):

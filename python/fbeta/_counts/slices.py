@@ -165,7 +165,7 @@ class Slices[MatrixT: BaseConfusionMatrix = ConfusionMatrix](GroupedCounts[Matri
                 [self._get_snapshot().keys[group_index] for group_index, _ in undefined]
             )
             report_undefined_metric(list(classes), options.zero_division, location)
-        return scores
+        return cast("Array", scores)
 
     def per_class(
         self,

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._counts.task import CountTask, EmptyStringPolicy
+from .._counts.batch_options import EmptyStringPolicy
+from .._counts.task import CountTask
 from .._inputs.group_index import factorize_key_columns
 from .._inputs.rows import make_label_policy, make_weight_column
 from .._inputs.wrapper import unwrap_values

@@ -3,7 +3,7 @@
 Two kinds of ``KeyType`` are unresolved, so that counts of separate batches merge without recoding:
 
 - ``"text"``: the cells of a text file, whose type depends on all of them. ``values`` names the
-  types that they may have.
+  types that they may have. With "str" among them, some keys are strings of a typed source.
 - ``"serialized"``: objects such as decimals, as JSON. ``values`` names their one type.
 """
 
@@ -33,7 +33,11 @@ def parse_unresolved_keys(keys: list[Any], key_type: KeyType) -> list[Any]:
     """Return the values that ``keys`` of ``key_type`` denote. That may be ``keys`` itself."""
     if key_type.kind == "serialized":
         return [key and deserialize_key(*json.loads(key)) for key in keys]
-    for type_name in key_type.values if key_type.kind == "text" else ():
+    type_names = key_type.values if key_type.kind == "text" else ()
+    if "str" in type_names:
+        # A typed source would store a number as a number, but often stores a date as a string.
+        type_names = tuple(name for name in type_names if name == "date")
+    for type_name in type_names:
         parse, values = _PARSER_BY_TYPE_NAME[type_name], []
         for key in keys:
             if isinstance(value := key and parse(key), str):
@@ -99,10 +103,11 @@ def unify_key_types(
 
     The left counts are usually a large sum, so their keys are listed only if they must change.
     """
-    if left.kind == right.kind == "text":
-        names = tuple(name for name in TEXT_KEY_TYPES if name in left.values + right.values)
-        return make_text_type(names), None, None
-    if (left.kind, right.kind) in (("int", "bool"), ("str", "text")) or (
+    if {left.kind, right.kind} in ({"text"}, {"text", "str"}):
+        names = (*left.values, *right.values, left.kind, right.kind)
+        kept_names = tuple(name for name in (*TEXT_KEY_TYPES, "str") if name in names)
+        return make_text_type(kept_names), None, None
+    if (left.kind, right.kind) == ("int", "bool") or (
         left.kind == right.kind == "timestamp" and None not in (left.zone, right.zone)
     ):
         return left, None, None
@@ -132,8 +137,6 @@ def _unify_values(
     left: KeyType, left_keys: list[Any], right: KeyType, right_keys: list[Any]
 ) -> Recoding:
     """Return one type and codes for ``left_keys`` followed by ``right_keys``."""
-    if (left.kind, right.kind) == ("text", "str"):
-        return right, left_keys + right_keys
     keys = parse_unresolved_keys(left_keys, left) + parse_unresolved_keys(right_keys, right)
     if "date" in (left.kind, right.kind):
         # One file may store a date as text and another as a date.

@@ -330,11 +330,12 @@ def score_by(
         count_input = task.build_input(
             y_true, y_pred, weight, key_columns, samplewise=average == "samples"
         )
-        slices = task.count_slices(
+        state = task.count_label_groups(
             count_input.to_samplewise(labels, exclude) if average == "samples" else count_input,
             key_columns,
             keep_cells=False,
         )
+        slices = task.wrap_groups(state)
     slices._counts.validate_not_empty(slices._counts.multilabel or average == "samples")
     options = ScoreOptions(beta, average, pos_label, labels, exclude, class_weight, zero_division)
     return dict(zip(slices, slices._score_groups(options, False, threads).data, strict=True))

@@ -8,6 +8,7 @@ from typing import Any, Literal, SupportsFloat, overload
 import numpy as np
 
 from .. import _core
+from .._counts.batch_options import count_score_groups
 from .._counts.score_counts import ScoreCounts
 from .._counts.slice_score_counts import SliceScoreCounts
 from .._errors import get_error_detail, make_error, prefix_errors
@@ -165,7 +166,8 @@ def best_threshold(
         objective = ThresholdObjective(beta, min_precision, min_recall)
         if confidence is None:
             return _search_rows_by_slice(search_input, keys, objective, attributes)
-        slices = SliceScoreCounts._count_input(search_input, keys, is_bounded=False)
+        state = count_score_groups(search_input, keys.columns, max_total_bins=None)
+        slices = SliceScoreCounts._from_state(state, keys.names, keys.is_tuple)
         return _search_slices(slices, objective, confidence, attributes, threads)
     if isinstance(search_input, Iterator):
         by_label = _search_each_label(search_input, partial(search, beta=beta), NO_THRESHOLD)

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack, overload
 
 from .. import _core
+from .._counts.batch_options import EmptyStringPolicy
 from .._counts.dask_partitions import PartitionStart, count_partitions, merge_delayed
 from .._counts.matrix import ConfusionMatrix
 from .._counts.score_counts import ScoreCounts
 from .._counts.slice_score_counts import SliceScoreCounts
 from .._counts.slices import Slices
-from .._counts.task import CountTask, EmptyStringPolicy
+from .._counts.task import CountTask
 from .._errors import prefix_errors
 from .._inputs.model_outputs.at_least import AtLeast
 from .._inputs.rows import make_label_policy, make_weight_column

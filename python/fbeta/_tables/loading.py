@@ -73,7 +73,7 @@ class LoadTask(NamedTuple):
     def bind_batch(
         self, columns: Sequence[Column], rows_before: int | None = 0
     ) -> tuple[LoadedRows, None, bool]:
-        """Same as ``CountStream.bind_batch``, but the result has the rows, and there is no batch."""
+        """Same as ``CountStream.bind_batch``, but the result has the rows, without a batch."""
         value_count = self.arguments.index("on")
         ids = _core.Ids(list(map(_adapt_id_column, columns[value_count:])), rows_before)
         values = [
@@ -85,7 +85,8 @@ class LoadTask(NamedTuple):
         return LoadedRows([ids], values), None, False
 
     def finish(self, results: Iterable[LoadedRows]) -> LoadedRows | None:
-        return functools.reduce(merge_counts, results, None)
+        rows: LoadedRows | None = functools.reduce(merge_counts, results, None)
+        return rows
 
 
 def _load_keys(values: Any, argument: str) -> KeyedCounts:
@@ -181,7 +182,7 @@ class LoadedKeys:
         return len(self._group_indices) - 1
 
     def gather(self, rows: Array, fill_value: float = np.nan) -> Any:
-        """Return the keys at ``rows``. Clusters are a masked array of their indices in key order."""
+        """Return the keys at ``rows``. Clusters are masked indices in key order."""
         group_indices = self._group_indices.take(rows, mode="clip")
         if self.argument == "cluster":
             return np.ma.masked_less(group_indices, 0)

@@ -12,7 +12,8 @@
 
 use super::counts::ScoreCounts;
 use super::ties::TieTable;
-use crate::count::accumulator::{Accumulator, Codes, Merge, WeightedBlock};
+use crate::count::accumulator::{Accumulator, Codes, WeightedBlock};
+use crate::count::merge::Merge;
 use crate::count::weighted_count::WeightedCount;
 use crate::error::Result;
 use crate::kernel::counter::Counter;

@@ -12,7 +12,7 @@
 //! Both cost O(keys).
 
 use super::quantizer::Quantizer;
-use crate::count::accumulator::Merge;
+use crate::count::merge::Merge;
 use crate::count::serialization;
 use crate::count::weighted_count::{Totals, WeightedCount, WeightedCounts};
 use crate::error::{Error, Result};

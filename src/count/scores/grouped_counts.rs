@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::counts::{MAX_SCORE_COUNT, ScoreCounts};
 use super::grouped_rows::{GroupRows, RowChunk, RowsByGroup};
-use crate::count::accumulator::Merge;
+use crate::count::merge::Merge;
 use crate::count::weighted_count::Totals;
 use crate::encode::sort_keys;
 use crate::error::{Error, Result};

@@ -12,7 +12,8 @@
 use std::ops::Range;
 
 use super::counts::ScoreCounts;
-use crate::count::accumulator::{Accumulator, Codes, Merge, WeightedBlock};
+use crate::count::accumulator::{Accumulator, Codes, WeightedBlock};
+use crate::count::merge::Merge;
 use crate::count::weighted_count::WeightedCount;
 use crate::error::Result;
 use crate::kernel::scores::{self, BucketScale};

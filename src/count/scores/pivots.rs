@@ -11,7 +11,8 @@
 //! A row costs O(1) if its bucket has few pivots, and O(log pivots) otherwise.
 
 use super::counts::ScoreCounts;
-use crate::count::accumulator::{Accumulator, Codes, Merge, WeightedBlock};
+use crate::count::accumulator::{Accumulator, Codes, WeightedBlock};
+use crate::count::merge::Merge;
 use crate::count::weighted_count::WeightedCount;
 use crate::error::Result;
 use crate::kernel::counter::Counter;

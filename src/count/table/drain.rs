@@ -11,10 +11,11 @@
 use bytemuck::Zeroable;
 
 use super::layout::CellTable;
-use crate::count::accumulator::{Codes, Merge};
+use crate::count::accumulator::Codes;
 use crate::count::cell::{Cell, SENTINEL_CODE};
 use crate::count::class_sums::ClassSums;
 use crate::count::counts::Counts;
+use crate::count::merge::Merge;
 use crate::count::weighted_count::{Totals, WeightedCount, WeightedCounts};
 use crate::encode::{invert, list_used_codes};
 use crate::error::Result;
