@@ -23,6 +23,10 @@ from .serialization import (
 _HEADER_FIELDS = ("pos_label", "negative", "pooled_bits", "symmetric", "dropped")
 
 
+def _is_number_vector(values: Column) -> bool:
+    return type(values) is np.ndarray and values.ndim == 1 and values.dtype.char in "?bBhiIlLfd"
+
+
 def make_score_input(
     columns: ScoreColumns,
     pos_label: Label,
@@ -112,7 +116,13 @@ class ScoreCounts(SerializableCounts):
         10
         """
         counts, weight = self._counts, make_weight_column(sample_weight, frequency)
-        columns = align_score_columns(y_true, y_score, weight)
+        # Two plain vectors need no alignment, which takes longer than counting a thousand rows.
+        is_aligned = weight is None and _is_number_vector(y_true) and _is_number_vector(y_score)
+        columns = (
+            ScoreColumns(y_true, y_score, None, None)
+            if is_aligned
+            else align_score_columns(y_true, y_score, weight)
+        )
         score_input = make_score_input(
             columns, counts.pos_label, counts.policy, multilabel, threads
         )
