@@ -22,6 +22,9 @@ use crate::memory;
 /// The most that a page header takes without statistics.
 const PAGE_HEADER_BUFFER_BYTES: usize = 512;
 
+/// A column chunk up to this size is read with one system call, instead of two for each page.
+const MAX_WHOLE_CHUNK_BYTES: u64 = 64 << 10;
+
 pub fn make_parquet_error(problem: &str) -> ParquetError {
     ParquetError::General(problem.into())
 }
@@ -54,7 +57,30 @@ pub fn catch_panic<T>(decode: impl FnOnce() -> ParquetResult<T>) -> ParquetResul
 #[derive(Clone)]
 pub enum FileBytes {
     Memory(Bytes),
-    Disk { file: Arc<Mutex<File>>, len: u64 },
+    Disk {
+        file: Arc<Mutex<File>>,
+        len: u64,
+    },
+    /// `file`, whose bytes from `start` on are also in `cache`.
+    Cached {
+        file: Arc<Self>,
+        start: u64,
+        cache: Bytes,
+    },
+}
+
+impl FileBytes {
+    /// Returns the same bytes, with those of `chunk` in memory if they are few.
+    fn cache_chunk(&self, chunk: &ColumnChunkMetaData) -> ParquetResult<Self> {
+        let (start, len) = chunk.byte_range();
+        if len > MAX_WHOLE_CHUNK_BYTES || matches!(self, Self::Memory(_)) {
+            return Ok(self.clone());
+        }
+        // The buffer for the last page header reaches past the chunk.
+        let len = (len + PAGE_HEADER_BUFFER_BYTES as u64).min(self.len().saturating_sub(start));
+        let cache = self.get_bytes(start, len as usize)?;
+        Ok(Self::Cached { file: Arc::new(self.clone()), start, cache })
+    }
 }
 
 /// Reads `source` from `position` on.
@@ -78,6 +104,7 @@ impl Length for FileBytes {
         match self {
             Self::Memory(bytes) => bytes.len() as u64,
             Self::Disk { len, .. } => *len,
+            Self::Cached { file, .. } => file.len(),
         }
     }
 }
@@ -98,6 +125,14 @@ impl ChunkReader for FileBytes {
         }
         match self {
             Self::Memory(bytes) => Ok(bytes.slice(start as usize..start as usize + len)),
+            Self::Cached { file, start: cache_start, cache } => {
+                match start.checked_sub(*cache_start).map(|offset| offset as usize) {
+                    Some(offset) if offset + len <= cache.len() => {
+                        Ok(cache.slice(offset..offset + len))
+                    }
+                    _ => file.get_bytes(start, len),
+                }
+            }
             Self::Disk { file, .. } => {
                 let mut bytes = Vec::new();
                 bytes.try_reserve_exact(len).map_err(Error::from)?;
@@ -171,7 +206,7 @@ impl CheckedPages {
         let uncompressed_bytes = stated_bytes.unwrap_or(u64::MAX);
         let is_header_read = Arc::new(AtomicBool::new(false));
         let bytes = Arc::new(ChunkBytes {
-            file: file.clone(),
+            file: file.cache_chunk(chunk)?,
             uncompressed_bytes,
             is_header_read: is_header_read.clone(),
         });
