@@ -130,10 +130,13 @@ impl WeightedCounts {
         }
     }
 
-    /// Returns the sum of all elements, or `None` if they have weights.
-    pub fn sum_unweighted(&self) -> Option<WeightedCount> {
-        let sum = || self.row_counts.iter().fold(0u64, |sum, &count| sum.saturating_add(count));
-        self.weights.is_none().then(|| WeightedCount::from_row_count(sum()))
+    /// Returns the sums of the even and of the odd elements, or `None` if they have weights.
+    pub fn sum_unweighted_pairs(&self) -> Option<[WeightedCount; 2]> {
+        let pairs = self.weights.is_none().then(|| self.row_counts.as_chunks::<2>().0)?;
+        let sums = pairs.iter().fold([0u128; 2], |[first, second], pair| {
+            [first + u128::from(pair[0]), second + u128::from(pair[1])]
+        });
+        Some(sums.map(|sum| WeightedCount::from_row_count(sum.try_into().unwrap_or(u64::MAX))))
     }
 
     pub fn shrink_to_fit(&mut self) {

@@ -90,6 +90,8 @@ fn sweep_thresholds(
         objective.minimums[constraint]
             .is_none_or(|minimum| precision_and_recall(stats)[constraint] >= minimum)
     };
+    // Accepting only negative rows cannot raise the score, and a tie keeps the higher threshold.
+    let skips_negatives = !counts.is_weighted() && objective.minimums == [None; 2];
     let mut cumulative = BinaryCounts::default();
     let mut best = None::<(f64, i64, ClassStats)>;
     let mut bound = 0f64;
@@ -99,6 +101,9 @@ fn sweep_thresholds(
         let (above, [negatives, positives]) =
             (get_counts_above(key).unwrap_or(cumulative), counts.get_counts(index));
         cumulative = [above[0] + negatives, above[1] + positives];
+        if skips_negatives && positives.row_count == 0 {
+            continue;
+        }
         // Upper bound within a quantization bin: accept all its positives and none of its
         // negatives.
         if !counts.is_exact() {
@@ -192,7 +197,7 @@ pub fn compute_curve(counts: &ScoreCounts, beta: Beta) -> Result<[Vec<f64>; 4]> 
 
 fn compute_validated_total(counts: &ScoreCounts) -> Result<BinaryCounts> {
     counts.compute_validated_totals()?.validate_not_empty(false)?;
-    let total = counts.accumulate(|_, _| ());
+    let total = counts.sum_by_class();
     validate_has_positives(total, &counts.positive_label).map(|()| total)
 }
 

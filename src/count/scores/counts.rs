@@ -188,14 +188,19 @@ impl ScoreCounts {
         [negatives, positives]
     }
 
+    /// Returns the result of `accumulate`, without visiting the scores.
+    pub fn sum_by_class(&self) -> BinaryCounts {
+        self.weighted_counts.sum_unweighted_pairs().unwrap_or_else(|| self.accumulate(|_, _| ()))
+    }
+
     pub fn compute_validated_totals(&self) -> Result<Totals> {
         let mut totals = Totals {
             dropped_count: self.dropped_count,
             any_weight: self.any_negative_weight,
             ..Totals::default()
         };
-        match self.weighted_counts.sum_unweighted() {
-            Some(total) => totals.add_counted(total),
+        match self.weighted_counts.sum_unweighted_pairs() {
+            Some(sums) => sums.into_iter().for_each(|sum| totals.add_counted(sum)),
             None => (0..2 * self.keys.len())
                 .for_each(|index| totals.add_counted(self.weighted_counts.get(index))),
         }
