@@ -48,7 +48,7 @@ pub fn find_best_in_rows_by_group(
     threads: Threads,
 ) -> Result<(Keys, GroupThresholds)> {
     let job = &score_job.job;
-    let chunks = RowChunk::read_all(job, &RowChunk::list_ranges(job), threads)?;
+    let chunks = RowChunk::read_all(job, &RowChunk::list_ranges(job, threads), threads)?;
     let mut template = ScoreCounts::empty(score_job.scores.positive_label.clone(), false);
     for chunk in &chunks {
         template.record_negative_label(chunk.negative_label.as_ref())?;

@@ -59,7 +59,7 @@ impl BatchCounter<GroupedScoreCounts> for GroupedCounter {
                 (threads, self.flush_threads, MAX_BUFFER_BYTES, MAX_CONCURRENT_CHUNKS)
             }
         };
-        for ranges in RowChunk::list_ranges(job).chunks(concurrent_chunks) {
+        for ranges in RowChunk::list_ranges(job, threads).chunks(concurrent_chunks) {
             let chunks = RowChunk::read_all(job, ranges, threads)?;
             let mut buffer = self.lock_buffer();
             if buffer.byte_count >= max_bytes {

@@ -55,9 +55,12 @@ pub struct RowChunk {
 }
 
 impl RowChunk {
-    /// Divides the rows of `job` into the ranges of its chunks. They depend only on the row count.
-    pub fn list_ranges(job: &Job) -> Vec<Range<usize>> {
-        let chunk_rows = job.row_count().div_ceil(8).clamp(MIN_CHUNK_ROWS, MAX_CHUNK_ROWS);
+    /// Divides the rows of `job` into the ranges of its chunks. Each chunk sorts its keys, so they are
+    /// few. For weighted rows they do not depend on `threads`, and so neither does any rounding.
+    pub fn list_ranges(job: &Job, threads: Threads) -> Vec<Range<usize>> {
+        let chunk_count = if job.weight.is_some() { 8 } else { threads.0 };
+        let chunk_rows =
+            job.row_count().div_ceil(chunk_count).clamp(MIN_CHUNK_ROWS, MAX_CHUNK_ROWS);
         threads::split_into_blocks(0..job.row_count(), chunk_rows).collect()
     }
 
