@@ -20,7 +20,7 @@ use super::shard::Shard;
 use super::tiered::TieredCounts;
 use crate::error::Result;
 use crate::label::Label;
-use crate::strategy::{InputStats, MIN_ENCODED_ROWS, choose_table_row_count};
+use crate::strategy::{InputStats, MIN_ENCODED_ROWS, MIN_EXPECTED_LABELS, choose_table_row_count};
 use crate::threads::Threads;
 
 /// The cost of draining an accumulator for each row in it, in the unit of `Work::row_cost`.
@@ -65,9 +65,10 @@ impl<T: Accumulator> ShardPool<T> {
     ) -> Result<Self> {
         let input = to_driver_input(first_job);
         let row_count = input.stats.row_count.max(MIN_ENCODED_ROWS);
+        let stats = InputStats { row_count, ..input.stats };
         Ok(Self {
             idle_shards: Mutex::default(),
-            ranges: DenseRanges::choose(input, InputStats { row_count, ..input.stats })?,
+            ranges: DenseRanges::choose(input, stats, MIN_EXPECTED_LABELS)?,
             example_label,
             make_accumulator: Box::new(make_accumulator),
             row_count: AtomicUsize::new(0),

@@ -51,7 +51,7 @@ pub fn count_source<T: Accumulator>(
     threads: Threads,
     make_accumulator: impl Fn(InputStats) -> Result<T> + Sync,
 ) -> Result<Shard<T>> {
-    let ranges = DenseRanges::choose(input, input.stats)?;
+    let ranges = DenseRanges::choose(input, input.stats, 0)?;
     let plan = CountPlan::new(input, ranges.estimate_stats(input.stats), &make_accumulator);
     let make_shard = || Ok(Shard::new(ranges.make_codes()));
     plan.count_in_parallel(threads, make_shard, Shard::prepare_merge, Shard::merge)
@@ -66,8 +66,9 @@ pub(super) struct DenseRanges {
 
 impl DenseRanges {
     /// Chooses the ranges from a sample of `input`, for as many rows as `stats` has.
-    pub fn choose(input: DriverInput, stats: InputStats) -> Result<Self> {
-        let classes = input.source.choose_dense_range(stats)?;
+    /// If the sample has many rare labels, at least `label_count` are expected.
+    pub fn choose(input: DriverInput, stats: InputStats, label_count: usize) -> Result<Self> {
+        let classes = input.source.choose_dense_range(InputStats { label_count, ..stats })?;
         Ok(Self { classes, keys: Groups::choose_ranges(input.keys, stats.row_count)?, stats })
     }
 

@@ -42,7 +42,8 @@ pub fn sample_range(columns: &[&Column], stats: InputStats) -> Result<DenseRange
                 - (column.len - run_len) / (run_count - 1).max(1) * run_index;
             // Sample different rows in each column: correct predictions in the same rows would make
             // every label appear to be repeated.
-            let start = start.saturating_sub(column_index * run_len);
+            let offset = column_index * run_len;
+            let start = start.checked_sub(offset).unwrap_or(offset.min(column.len - run_len));
             match column.find_stored_numbers(start..start + run_len) {
                 Some((numbers, _)) if numbers.number_type().is_bool() => {
                     sample.extend([0, 1]);
@@ -97,6 +98,9 @@ pub(super) fn choose_range<T: Number>(sample: &[T], stats: InputStats) -> Result
     // If nearly all labels occur only once, the estimate is only a lower bound.
     let label_count = if frequency_counts[0] > labels.len() * 9 / 10 {
         stats.row_count
+    } else if frequency_counts[0] > labels.len() / 2 {
+        // The sample is too small for a long tail of labels, which the caller may expect.
+        (labels.len() + unseen_count).max(stats.label_count)
     } else {
         labels.len() + unseen_count
     };

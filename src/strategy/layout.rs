@@ -19,6 +19,8 @@ const MAX_REPLICATED_BYTES: usize = 4 << 20;
 const MAX_HIGHLY_REPLICATED_BYTES: usize = 40 << 10;
 /// For a series of batches: the least row count for which labels are encoded and tables are chosen.
 pub const MIN_ENCODED_ROWS: usize = 1 << 16;
+/// For a series of batches whose first has many rare labels: the least number of labels to expect.
+pub const MIN_EXPECTED_LABELS: usize = 1 << 11;
 const MIN_TABLE_ROWS: usize = 1 << 12;
 /// An ungrouped dense table has at most this many slots, until the batches have this many rows.
 const MAX_CACHED_SLOTS: usize = 1 << 16;

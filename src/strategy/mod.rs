@@ -14,7 +14,9 @@ mod stats;
 
 pub use encoding::{EncodingPlan, choose_encoding};
 pub use fast_paths::{FastPath, FastPaths, choose_fast_paths};
-pub use layout::{Layout, MIN_ENCODED_ROWS, TablePlan, choose_table, choose_table_row_count};
+pub use layout::{
+    Layout, MIN_ENCODED_ROWS, MIN_EXPECTED_LABELS, TablePlan, choose_table, choose_table_row_count,
+};
 pub use overrides::{CODE_PATH_NAMES, CodePath, Environment, Overrides, Trace};
 pub use schedule::{SchedulePlan, choose_schedule};
 pub use scores::{
