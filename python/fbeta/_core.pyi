@@ -1,7 +1,7 @@
 """The Rust extension. It is private: src/bindings documents each name."""
 
 import enum
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self, final
 
 from typing_extensions import disjoint_base
@@ -55,6 +55,7 @@ __all__ = [
     "split_strings",
     "stack_columns",
     "take_recorded_paths",
+    "transpose_rows",
     "validate_beta",
     "wrap_label_sets",
     "wrap_spans",
@@ -91,6 +92,13 @@ def join_ids(
 def is_null(object: object) -> bool: ...
 def parse_identifier(text: str) -> Any: ...
 def split_strings(strings: object, separator: str, name: str) -> Column: ...
+def transpose_rows(
+    items: Iterator[Any],
+    names: Sequence[str],
+    probe_indices: Sequence[int],
+    is_row: Callable[[Any], bool],
+    rows: list[Any] | None,
+) -> tuple[list[list[Any]], list[Any]]: ...
 def validate_beta(value: object) -> float: ...
 def normalize_missing_label(label: object) -> Any: ...
 def parse_label_array(labels: object, name: str = "labels") -> Array: ...

@@ -23,6 +23,7 @@ mod objects;
 mod online;
 mod options;
 mod request;
+mod row_dicts;
 mod scan;
 mod scan_driver;
 mod score_counts;
@@ -47,12 +48,13 @@ mod _core {
         join::PyIds, join::PyPackedColumn, join::join_ids, labels::is_missing,
         labels::parse_label_array, matrix::MatrixEntries, matrix::PyMatrix, online::OnlineMatrix,
         online::OnlineMetric, online::normalize_missing_label, options::PyLabelPolicy,
-        options::validate_beta, scan::PyScan, scan::parse_identifier, score_counts::PyScoreCounts,
-        score_input::PyScoreInput, score_input::find_positive_indicator,
-        strategy_overrides::force_paths, strategy_overrides::take_recorded_paths,
-        wrappers::lower_threshold, wrappers::make_argmax_column, wrappers::make_at_least_column,
-        wrappers::make_top_k_column, wrappers::select_sparse_top_k, wrappers::split_strings,
-        wrappers::stack_columns, wrappers::wrap_label_sets, wrappers::wrap_spans,
+        options::validate_beta, row_dicts::transpose_rows, scan::PyScan, scan::parse_identifier,
+        score_counts::PyScoreCounts, score_input::PyScoreInput,
+        score_input::find_positive_indicator, strategy_overrides::force_paths,
+        strategy_overrides::take_recorded_paths, wrappers::lower_threshold,
+        wrappers::make_argmax_column, wrappers::make_at_least_column, wrappers::make_top_k_column,
+        wrappers::select_sparse_top_k, wrappers::split_strings, wrappers::stack_columns,
+        wrappers::wrap_label_sets, wrappers::wrap_spans,
     };
 
     #[pymodule_export]

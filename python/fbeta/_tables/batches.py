@@ -15,6 +15,8 @@ from .query import KEY_ARGUMENTS, Batches, TableQuery
 #: Rows per batch: large enough for one batch to be counted on several threads.
 BATCH_ROWS = 1 << 19
 ROW_DICTS_PER_BATCH = 1 << 16
+#: The values of this many row dicts stay in cache until they are counted.
+_CACHED_ROW_DICTS = 1 << 13
 _VALUE_TYPES = {str, int, float, bool}
 _SCALAR_TYPES = {*_VALUE_TYPES, type(None)}
 
@@ -36,11 +38,7 @@ def read_batches(source: Any, query: TableQuery) -> Batches:
     elif is_arrow(source := _push_down_projection(source, query)):
         yield from _read_arrow_stream(source, query)
     elif isinstance(source, Iterable) and not isinstance(source, (str, bytes)):
-        for are_rows, items in itertools.groupby(source, _make_row_test(query)):
-            if are_rows:
-                yield from _transpose_rows(items, query)
-            else:
-                yield from (columns for item in items for columns in read_batches(item, query))
+        yield from _read_items(iter(source), query)
     else:
         raise TypeError(
             "source must be a path, a table, a query or an iterable of batches, "
@@ -126,7 +124,7 @@ def _read_arrow_stream(
     """Yield the columns at ``column_indices``, by default those of ``query``, for each batch."""
     is_key_column = [
         name in (*KEY_ARGUMENTS, "on") and not isinstance(column_spec, Wrapper)
-        for name, column_spec in zip(query.task.list_arguments(), query.column_specs, strict=True)
+        for name, column_spec in zip(query.arguments, query.column_specs, strict=True)
     ]
     stream = _core.BatchStream(source)
     try:
@@ -213,18 +211,42 @@ def _is_nested_deeper_than(value: Any, depth: int) -> bool:
     return not depth or (len(value) > 0 and _is_nested_deeper_than(next(iter(value)), depth - 1))
 
 
-def _transpose_rows(rows: Iterator[Mapping[str, Any]], query: TableQuery) -> Batches:
-    """Transpose ``rows`` into batches of columns."""
-    has_checked_names = False
-    while batch := list(itertools.islice(rows, ROW_DICTS_PER_BATCH)):
-        # A row may omit a missing value, so only the first batch must have each name somewhere.
-        if not has_checked_names and not all(name in batch[0] for name in query.names):
-            found_names = [name for name in query.names if has_row_value(batch, name)]
-            query.find_column_indices(list(dict.fromkeys(itertools.chain(*batch, found_names))))
-        has_checked_names = True
-        yield [
-            [get_row_value(row, name) for row in batch]
-            if "." in name
-            else [row.get(name) for row in batch]
-            for name in query.names
-        ]
+def _read_items(items: Iterator[Any], query: TableQuery) -> Batches:
+    """Yield the columns of ``items``, each of which is a row dict or a batch."""
+    names, is_row = query.names, _make_row_test(query)
+    probe_indices = [len(names) - 1] * 2 if query.arguments[-1] == "on" else [0, 1]
+    has_dotted_name, has_checked_names = any("." in name for name in names), False
+    has_keys = not {*KEY_ARGUMENTS, "on"}.isdisjoint(query.arguments)
+    while True:
+        rows: list[Any] = []
+        max_row_count = ROW_DICTS_PER_BATCH
+        if has_checked_names and not has_keys:  # each batch converts its distinct keys again
+            max_row_count = min(max_row_count, _CACHED_ROW_DICTS)
+        columns, batches = _core.transpose_rows(
+            itertools.islice(items, max_row_count),
+            names,
+            probe_indices,
+            is_row,
+            rows if has_dotted_name or not has_checked_names else None,
+        )
+        if row_count := len(columns[0]):
+            # A row may omit a missing value, so only the first batch must have each name somewhere.
+            if not has_checked_names:
+                _validate_row_names(rows, query)
+            has_checked_names = True
+            yield [
+                [get_row_value(row, name) for row in rows] if "." in name else column
+                for name, column in zip(names, columns, strict=True)
+            ]
+        if batches:
+            has_checked_names = False
+            yield from read_batches(batches.pop(), query)
+        elif row_count < max_row_count:
+            return
+
+
+def _validate_row_names(rows: list[Mapping[str, Any]], query: TableQuery) -> None:
+    """Reject a column of ``query`` that none of ``rows`` has."""
+    if not all(name in rows[0] for name in query.names):
+        found_names = [name for name in query.names if has_row_value(rows, name)]
+        query.find_column_indices(list(dict.fromkeys(itertools.chain(*rows, found_names))))
