@@ -46,6 +46,13 @@ def make_error(kind: ErrorKind, message: str) -> ValueError:
     return error
 
 
+def make_row_error(message: str, row: int | None) -> ValueError:
+    """Return an error for which ``get_error_detail`` gives ``row``."""
+    error = ValueError(message)
+    vars(error)["_detail"] = tuple(ErrorDetail(row=row))
+    return error
+
+
 def warn_at_caller(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that points at the first stack frame outside this package."""
     warnings.warn(message, category, skip_file_prefixes=(_PACKAGE_DIRECTORY,))

@@ -22,15 +22,23 @@ pub struct PyIds(Mutex<IdBatch>);
 
 #[pymethods]
 impl PyIds {
+    /// `verbatim_indices` are the `columns` whose text is compared as it is written.
     #[new]
-    fn new(py: Python, columns: Vec<Bound<PyAny>>, rows_before: Option<usize>) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        columns: Vec<Bound<PyAny>>,
+        rows_before: Option<usize>,
+        verbatim_indices: Vec<usize>,
+    ) -> PyResult<Self> {
         let get_key_type =
             |column: &Bound<PyAny>| column.cast::<PyColumn>().ok()?.get().key_type.clone();
         let key_types: Vec<_> = columns.iter().map(get_key_type).collect();
         let columns = columns.iter().map(|column| extract_column(column, Argument::On));
         let columns = columns.collect::<PyResult<Vec<_>>>()?;
         let ids = run_on_columns(py, &columns, || IdBatch::from_columns(&columns, &key_types));
-        Ok(Self(Mutex::new(ids.map_err(|error| error.offset_row(rows_before))?)))
+        let mut ids = ids.map_err(|error| error.offset_row(rows_before))?;
+        ids.mark_verbatim(&verbatim_indices);
+        Ok(Self(Mutex::new(ids)))
     }
 
     fn __len__(&self) -> usize {

@@ -37,6 +37,13 @@ impl IdBatch {
         Ok(Self { ids: Ids::from_components(components)?, kinds })
     }
 
+    /// Disables the typing of text in the id columns at `column_indices`.
+    pub fn mark_verbatim(&mut self, column_indices: &[usize]) {
+        for (index, kinds) in self.kinds.iter_mut().enumerate() {
+            kinds.is_verbatim = column_indices.contains(&index);
+        }
+    }
+
     /// Returns the ids with the normal form of each column in which `kinds` requires it.
     fn normalize(self, kinds: &[IdKinds]) -> Result<Ids> {
         if !kinds.iter().zip(&self.kinds).any(|(kinds, &batch)| kinds.needs_normalization(batch)) {

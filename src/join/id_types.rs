@@ -19,6 +19,8 @@ pub struct IdKinds {
     pub has_number: bool,
     has_time: bool,
     has_text: bool,
+    /// Whether the caller has declared the column as strings, which have no normal form.
+    pub is_verbatim: bool,
     /// Whether `normalize_id` changes or rejects some value.
     has_uncommon_form: bool,
     /// The same, if the column is text.
@@ -77,6 +79,7 @@ impl IdKinds {
             has_number: self.has_number | other.has_number,
             has_time: self.has_time | other.has_time,
             has_text: self.has_text | other.has_text,
+            is_verbatim: self.is_verbatim | other.is_verbatim,
             has_uncommon_form: self.has_uncommon_form | other.has_uncommon_form,
             has_uncommon_text: self.has_uncommon_text | other.has_uncommon_text,
             has_uppercase_uuid: self.has_uppercase_uuid | other.has_uppercase_uuid,
@@ -87,7 +90,7 @@ impl IdKinds {
 
     /// Returns whether the column is text, whatever its other values are.
     pub fn is_text(self) -> bool {
-        self.has_text || (self.has_number && self.has_time)
+        self.is_verbatim || self.has_text || (self.has_number && self.has_time)
     }
 
     fn has_typed_values(self) -> bool {
@@ -109,7 +112,9 @@ impl IdKinds {
 
     /// Returns the normal form of the id `text` in this column.
     pub fn normalize_id(self, text: &str) -> Result<String> {
-        if !self.has_typed_values() && !is_typed_among_text(text) {
+        if self.is_verbatim && !MISSING_MARKERS.contains(&text) {
+            return Ok(text.into());
+        } else if !self.has_typed_values() && !is_typed_among_text(text) {
             let is_uuid = self.has_mixed_case_uuids() && is_uuid(text);
             return Ok(if is_uuid { text.to_ascii_lowercase() } else { text.into() });
         }

@@ -42,7 +42,7 @@ def _select_options(options: Options, *names: str) -> Options:
 def _count_source(options: Options, *other_names: str) -> TableCounts:
     query = build_table_query(**_select_options(options, *_QUERY_OPTIONS, *other_names))
     return count_query(
-        options["source"], query, **_select_options(options, "truth", "on", "progress")
+        options["source"], query, **_select_options(options, "truth", "on", "progress", "dtypes")
     )
 
 

@@ -20,6 +20,8 @@ _FLAG_BY_PATTERN = {
     r"\bmissing='(\w+)'": r"--missing \1",
     r"\bin labels=$": "with --labels",
     r"\bpass separator= to (?:label_sets|spans)": "pass --separator",
+    r"\bchange dtypes\[.*\]$": "change its --dtype",
+    r"^dtypes names\b": "--dtype names",
     r"\bomit separator=": "omit --separator",
 }
 

@@ -7,7 +7,23 @@ import fbeta
 
 from .._inputs.label_collections import SCHEMES
 from .._reports.formatting import escape_text
+from .._tables.value_conversion import DTYPE_BY_NAME
 from .streams import write_stderr, write_stdout
+
+
+class _DtypeAction(argparse.Action):
+    """Collects each ``COLUMN=TYPE`` into the ``dtypes`` mapping."""
+
+    def __call__(self, parser: Any, namespace: Any, text: Any, option: str | None = None) -> None:
+        name, separator, type_name = text.rpartition("=")
+        if not separator or type_name not in DTYPE_BY_NAME:
+            raise argparse.ArgumentError(
+                self, f"expected COLUMN=TYPE with one of {', '.join(DTYPE_BY_NAME)}, got {text!r}"
+            )
+        dtype = DTYPE_BY_NAME[type_name]
+        if vars(namespace).setdefault(self.dest, {}).setdefault(name, dtype) is not dtype:
+            raise argparse.ArgumentError(self, f"the column {name!r} is given two types")
+
 
 _SOURCE_HELP = "a Parquet, CSV, TSV or JSON file, a directory of them, or a quoted glob"
 _EXIT_STATUS_HELP = (
@@ -30,6 +46,10 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
         "the column of predictions (default: prediction)",
     ),
     "y-score": (_COLUMN | {"default": "score"}, "the column of scores (default: score)"),
+    "dtype": (
+        {"metavar": "COLUMN=TYPE", "dest": "dtypes", "action": _DtypeAction},
+        "read COLUMN as str, int, float or date, in place of inferring its type; repeatable",
+    ),
     "label-sets": (_FLAG, "each row has a list of labels"),
     "multilabel": (_FLAG, "each row is a vector of 0 and 1, with one position for each label"),
     "spans": (_FLAG, "each row has the tags or entities of a sentence; entities are scored"),
@@ -69,7 +89,7 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
 }
 _COMMON_OPTIONS = (
     "on by y-true sample-weight frequency beta pos-label ignore missing confidence threads json "
-    "html"
+    "html dtype"
 )
 _LABEL_OPTIONS = (
     "y-pred label-sets multilabel spans scheme separator average labels exclude zero-division "

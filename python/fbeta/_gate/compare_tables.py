@@ -17,6 +17,7 @@ from .._metrics.auto_average import resolve_average
 from .._metrics.intervals import SampleBuilder, compute_scores
 from .._options import BootstrapOptions, ScoreOptions, parse_bootstrap_options, validate_count
 from .._reports.formatting import format_measure_name
+from .._tables.column_types import Dtypes
 from .._tables.count_table import open_progress_bar
 from .._tables.join import ColumnSpec, JoinedRows
 from .._tables.label_validation import reject_absent_labels, validate_predicted_labels
@@ -58,6 +59,7 @@ def compare_tables(
     ignore: Any = None,
     missing: Missing = "raise",
     multilabel: bool | None = None,
+    dtypes: Dtypes = None,
     progress: Any = False,
     threads: int | None = None,
 ) -> ComparisonReport:
@@ -96,6 +98,7 @@ def compare_tables(
         ignore: See ``fbeta.score``.
         missing: See ``fbeta.compare``. It also decides about an id that a source lacks.
         multilabel: See ``fbeta.score``.
+        dtypes: See ``fbeta.count_table``. It applies to every source that a column is read from.
         progress: See ``fbeta.count_table``.
         threads: See ``fbeta.score``.
 
@@ -125,7 +128,13 @@ def compare_tables(
     with open_progress_bar(progress) as bar:
         sources = {"truth": truth, "baseline": baseline, "candidate": candidate}
         rows = JoinedRows(
-            sources, specs, 3, on, LoadTask([], policy, labels, pos_label, multilabel, threads), bar
+            sources,
+            specs,
+            3,
+            on,
+            LoadTask([], policy, labels, pos_label, multilabel, threads),
+            bar,
+            dtypes,
         )
     task = CountTask(
         rows.policy,

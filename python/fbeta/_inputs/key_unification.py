@@ -83,6 +83,12 @@ _PARSER_BY_TYPE_NAME: dict[str, Callable[[str], Any]] = {
 }
 
 
+def list_text_values(token: str) -> list[Any]:
+    """Return the value of ``token`` under each of the ``TEXT_KEY_TYPES`` that can parse it."""
+    values = (parse(token) for parse in _PARSER_BY_TYPE_NAME.values())
+    return [value for value in values if not isinstance(value, str)]
+
+
 def serialize_keys(keys: list[Any], key_type: KeyType) -> Recoding:
     """Return listed ``keys`` as serialized ones, unless their order could depend on other keys."""
     if key_type.kind == "listed" and not key_type.ordered:

@@ -9,8 +9,9 @@ from .._inputs.adapters import is_collection
 from .._inputs.label_collections import reject_separated_lists
 from .._inputs.wrapper import Wrapper, get_wrapper_option
 from .._libraries import get_column_names, get_frame_columns, is_arrow, is_instance_of, is_spark
+from .column_roles import KEY_ARGUMENTS
 from .nested_fields import ABSENT, find_nested_column, get_row_value, has_row_value
-from .query import KEY_ARGUMENTS, Batches, TableQuery
+from .query import Batches, TableQuery
 
 #: Rows per batch: large enough for one batch to be counted on several threads.
 BATCH_ROWS = 1 << 19

@@ -20,12 +20,13 @@ from .._inputs.wrapper import get_wrapper_option, unwrap_values
 from .._libraries import get_column_names, import_optional_module, is_dask, is_instance_of
 from .._types import Label, Labels, Missing
 from .batches import read_batches
+from .column_types import Dtypes, extend_policy_for_dtypes, list_column_types, parse_dtypes
 from .engines import count_engine_frame, is_engine
 from .files import FileSource, read_file_sources
 from .join import ColumnSpec, JoinedRows
 from .label_validation import validate_predicted_labels
 from .loading import LoadTask
-from .query import TableQuery, list_names, validate_column_name
+from .query import TableQuery, list_names, list_threshold_keys, validate_column_name
 from .sources import detect_paths
 
 
@@ -44,6 +45,7 @@ class _TableOptions(TypedDict, total=False):
     pos_label: Label
     sample_weight: str | None
     frequency: str | None
+    dtypes: Dtypes
     progress: Any
     labels: Labels
     ignore: Any
@@ -118,6 +120,7 @@ def count_table(
     pos_label: Label = 1,
     sample_weight: str | None = None,
     frequency: str | None = None,
+    dtypes: Dtypes = None,
     progress: Any = False,
     labels: Labels = None,
     ignore: Any = None,
@@ -138,7 +141,7 @@ def count_table(
             iterable of batches or of row dicts.
         y_true: The name of the column of true labels. It may be inside a wrapper.
         y_pred: The name of the column of predictions. It may be inside a wrapper, as in
-            ``fbeta.at_least("score", 0.5)``.
+            ``fbeta.at_least("score", 0.5)`` or ``fbeta.at_least("score", thresholds, by="zip")``.
         truth: A second source that has ``y_true``. The ``by`` and weight columns are read from it
             if it has them. It requires ``on``.
         on: The name of the id column, or several names. Rows of ``truth`` and ``source`` are
@@ -149,6 +152,9 @@ def count_table(
             ``fbeta.score``.
         sample_weight: The name of a column of weights.
         frequency: The name of a column with the number of rows that each row represents.
+        dtypes: The type of some of the columns that the call reads, by name: ``str``, ``int``,
+            ``float`` or ``datetime.date``. Text is parsed as that type, in place of inference, and
+            a typed column is converted. A value that cannot be converted exactly is an error.
         progress: ``True`` to show a progress bar, which needs tqdm; or an object with tqdm's
             ``update(row_count)`` and ``reset()`` methods.
         labels: See ``fbeta.count``.
@@ -162,6 +168,9 @@ def count_table(
     >>> fbeta.count_table(predictions, truth=gold, on="id").to_numpy()
     array([[1, 0],
            [1, 1]])
+    >>> table = {"label": [1, 0], "prediction": [1, 1], "zip": ["01067", "10115"]}
+    >>> list(fbeta.count_table(table, by="zip", dtypes={"zip": int}))
+    [1067, 10115]
     """
     query = build_table_query(
         y_true,
@@ -177,7 +186,7 @@ def count_table(
         multilabel=multilabel,
         threads=threads,
     )
-    return count_query(source, query, truth, on, progress).counts
+    return count_query(source, query, truth, on, progress, dtypes).counts
 
 
 def build_table_query(
@@ -237,6 +246,7 @@ def count_query(
     truth: Any = None,
     on: str | Sequence[str] | None = None,
     progress: Any = False,
+    dtypes: Dtypes = None,
 ) -> TableCounts:
     """Count ``query`` on ``source``. The other arguments are those of ``count_table``."""
     task = query.task
@@ -245,10 +255,10 @@ def count_query(
         _reject_same_column(query)
     with open_progress_bar(progress, source if truth is None else None) as bar:
         if truth is None and on is None:
-            counts = _count_source(source, query, bar)
+            counts = _count_source(source, _complete_query(query, dtypes), bar)
         else:
             sources = {"source": source} if truth is None else {"truth": truth, "source": source}
-            counts, duplicate_counts = _count_joined_sources(sources, on, query, bar)
+            counts, duplicate_counts = _count_joined_sources(sources, on, query, bar, dtypes)
     if counts is None:
         has_multilabel_wrapper = any(
             get_wrapper_option(spec, "_multilabel") for spec in query.column_specs
@@ -262,11 +272,31 @@ def count_query(
 def _reject_same_column(query: TableQuery) -> None:
     """Reject a column that would be scored against itself. Two thresholds of one score may be."""
     truth, other = query.column_specs[:2]
-    if query.names[0] == query.names[1] and type(truth) is type(other) is not AtLeast:
+    if (
+        query.names[0] == query.names[1]
+        and type(truth) is type(other)
+        and not isinstance(truth, AtLeast)
+    ):
         raise ValueError(
             f"y_true and {query.arguments[1]} are both the column {query.names[0]!r}; "
             "name two different columns"
         )
+
+
+def _complete_query(query: TableQuery, dtypes: Dtypes) -> TableQuery:
+    """Return ``query`` with the key columns of its thresholds, and with its ``dtypes``."""
+    threshold_keys = list_threshold_keys(query.column_specs)
+    query = query._replace(
+        column_specs=[*query.column_specs, *threshold_keys], threshold_key_count=len(threshold_keys)
+    )
+    column_types = list_column_types(
+        parse_dtypes(dtypes, query.names),
+        query.column_specs,
+        query.arguments,
+        query.task.multilabel,
+    )
+    policy = extend_policy_for_dtypes(query.task.policy, column_types.values())
+    return query._replace(column_types=column_types).with_policy(policy)
 
 
 def _count_source(source: Any, query: TableQuery, progress: Any) -> Any:
@@ -282,7 +312,7 @@ def _count_source(source: Any, query: TableQuery, progress: Any) -> Any:
 
 
 def _count_joined_sources(
-    sources: dict[str, Any], on: Any, query: TableQuery, progress: Any
+    sources: dict[str, Any], on: Any, query: TableQuery, progress: Any, dtypes: Dtypes
 ) -> TableCounts:
     task, specs = (
         query.task,
@@ -291,7 +321,7 @@ def _count_joined_sources(
     load_task = LoadTask(
         [], task.policy, task.labels, task.pos_label, task.multilabel, task.threads
     )
-    rows = JoinedRows(sources, specs, 2, on, load_task, progress)
+    rows = JoinedRows(sources, specs, 2, on, load_task, progress, dtypes)
     if not len(rows):
         return TableCounts(None, rows.duplicate_counts)
     with rows.name_ids_in_errors():

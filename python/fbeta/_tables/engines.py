@@ -49,6 +49,8 @@ def count_engine_frame(source: Any, query: TableQuery, progress: Any) -> Any:
     can_aggregate = query.task.pos_label is None and (
         is_spark_source or query.task.weight != "sample_weight"
     )
+    # The declared type of a score or a weight applies to each row, and not to an aggregate.
+    can_aggregate &= all(column.role != "number" for column in query.column_types.values())
     aggregation = _build_aggregation(frame, query) if can_aggregate else None
     cell_batches = None if aggregation is None else _collect_cells(aggregation, query)
     if cell_batches is not None:
@@ -64,13 +66,11 @@ def count_engine_frame(source: Any, query: TableQuery, progress: Any) -> Any:
         )
     else:
         counts = query.count_batches(execute_query(frame, query), None, progress)
-    return (
-        counts._with_state(
-            lambda state: restore_duckdb_key_types(state, frame.types[-len(state.types) :])
-        )
-        if isinstance(counts, GroupedCounts) and is_instance_of(frame, "duckdb", "DuckDBPyRelation")
-        else counts
-    )
+    if isinstance(counts, GroupedCounts) and is_instance_of(frame, "duckdb", "DuckDBPyRelation"):
+        stop = len(query.task.list_arguments())
+        key_types = list_duckdb_types(frame, query)[stop - len(query.task.key_names) : stop]
+        return counts._with_state(lambda state: restore_duckdb_key_types(state, key_types))
+    return counts
 
 
 def _build_aggregation(native_frame: Any, query: TableQuery) -> Any:
@@ -134,6 +134,7 @@ def _parse_cell_batch(batch: Sequence[Any], query: TableQuery) -> _CellBatch:
         _core.Column.from_dense(adapt_column(column, "rows"), "rows").to_floats()
         for column in batch[len(query.names) :]
     )
+    batch = query.convert_columns(batch, None)
     columns = [
         column_spec._from_engine_values(column) if isinstance(column_spec, Wrapper) else column
         for column_spec, column in zip(query.column_specs, batch, strict=False)
@@ -254,12 +255,22 @@ def _count_on_executors(frame: Any, query: TableQuery) -> Any:
     return merged_counts
 
 
+def list_duckdb_types(frame: Any, query: TableQuery) -> list[Any]:
+    """Return the type of each column of ``frame``, or ``None`` where ``dtypes`` replaces it."""
+    return [
+        None if index in query.column_types else column_type
+        for index, column_type in enumerate(frame.types)
+    ]
+
+
 def restore_duckdb_key_types(state: KeyedCounts, column_types: Sequence[Any]) -> KeyedCounts:
     """Restore UUID keys, which DuckDB exports as strings, and the order of enum keys."""
     import uuid
 
     recodings = {}
     for key_index, column_type in enumerate(column_types):
+        if column_type is None:
+            continue
         if column_type.id == "uuid" and state.types[key_index].kind == "str":
             keys = state.list_key_column(key_index)
             recodings[key_index] = encode_keys([key and uuid.UUID(key) for key in keys])

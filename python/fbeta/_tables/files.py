@@ -17,9 +17,10 @@ from .._errors import get_error_detail
 from .._inputs.key_unification import make_text_type
 from .._inputs.model_outputs.base import ModelOutput
 from .._inputs.wrapper import Wrapper
+from .column_roles import KEY_ARGUMENTS, LABEL_ARGUMENTS
 from .discovery import DataFile, convert_integer_partitions, discover_files
 from .json_schemas import JsonSchema, validate_json_schemas
-from .query import LABEL_ARGUMENTS, TableQuery
+from .query import TableQuery
 from .scan_columns import ScanColumn, locate_error, make_scan_column
 from .type_inference import TextTypes, choose_text_types, extend_label_policy
 
@@ -48,10 +49,19 @@ class FileSource:
 
     def __init__(self, paths: Iterable[Any], query: TableQuery) -> None:
         self.query = query
+        column_types = list(map(query.column_types.get, range(len(query.column_specs))))
         self.columns = list(
-            map(make_scan_column, query.column_specs, query.arguments, query.names, strict=True)
+            map(
+                make_scan_column,
+                query.column_specs,
+                query.arguments,
+                query.names,
+                column_types,
+                strict=True,
+            )
         )
         key_names = {column.name for column in self.columns if column.role == "key"}
+        key_names -= {column_type.name for column_type in query.column_types.values()}
         files = convert_integer_partitions(discover_files(paths), key_names)
         formats = sorted({file.format for file in files})
         self._files_by_format = {
@@ -64,13 +74,19 @@ class FileSource:
             for column in self.columns
         )
         self.value_kinds = [_get_wrapper_value_kinds(spec) for spec in query.column_specs]
+        for index, column_type in query.column_types.items():
+            if column_type.role == "label":
+                kind = "declared_number" if column_type.is_numeric else "declared_string"
+                self.value_kinds[index].add(kind)
         #: By the index of each JSON file of which a row has been read.
         self._json_schemas: dict[int, JsonSchema] = {}
 
     def read(self, types: TextTypes, progress: Any = None) -> Any:
         """Return the result of the query's task on all rows, or ``None`` if there are none."""
         query, total = (
-            self.query.with_policy(extend_label_policy(self.query.task.policy, types)),
+            self.query.with_policy(
+                extend_label_policy(self.query.task.policy, types.labels_are_numbers)
+            ),
             None,
         )
         for format in self._files_by_format:
@@ -167,12 +183,12 @@ class FileSource:
 
     def _mark_text_keys(self, counts: Any, format: str, value_kinds: list[list[str]]) -> Any:
         """Return ``counts`` with the types that each key column that was read as text may have."""
-        key_value_kinds = [
-            kinds
-            for column, kinds in zip(self.columns, value_kinds, strict=True)
-            if column.role == "key"
-        ]
-        for key_index, kinds in enumerate(key_value_kinds):
+        arguments = self.query.task.list_arguments()
+        key_indices = [index for index, name in enumerate(arguments) if name in KEY_ARGUMENTS]
+        for key_index, column_index in enumerate(key_indices):
+            if column_index in self.query.column_types:
+                continue
+            kinds = value_kinds[column_index]
             if "column" not in kinds:  # a hive partition, which is a string unless all are integers
                 counts = counts._mark_text_keys(key_index, make_text_type(()))
             elif format == "json" and "number" not in kinds:  # a JSON string is never a number
@@ -188,9 +204,15 @@ def _bind_batch(query: TableQuery, stream: Any, columns: list[Any]) -> tuple[Any
         column if isinstance(column, _core.Column) else list(map(json.loads, column))
         for column in columns
     ]
-    result, batch, has_stored_keys = stream.bind_batch(query.wrap_columns(columns))
+    converted = query.convert_columns(columns, 0)
+    result, batch, has_stored_keys = stream.bind_batch(query.wrap_columns(converted))
     has_wrapper = any(isinstance(spec, Wrapper) for spec in query.column_specs)
-    return result, batch, has_stored_keys and not has_wrapper
+    # Later batches bypass Python only if their signature implies that they need no conversion.
+    needs_conversion = any(
+        column_type.role != "key" or converted[index] is not columns[index]
+        for index, column_type in query.column_types.items()
+    )
+    return result, batch, has_stored_keys and not (has_wrapper or needs_conversion)
 
 
 def read_file_sources(

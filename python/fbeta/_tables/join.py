@@ -10,15 +10,18 @@ import numpy as np
 from .. import _core
 from .._errors import format_truncated_list, get_error_detail, prefix_errors
 from .._inputs.keyed_counts import KeyedCounts
+from .._inputs.model_outputs.at_least import AtLeast, AtLeastBySlice
 from .._inputs.wrapper import unwrap_values
 from .._libraries import is_dask, is_instance_of, is_spark
 from .._reports.formatting import format_count
 from .._types import Array
 from .batches import read_batches, select_engine_columns
-from .engines import restore_duckdb_key_types
+from .column_roles import KEY_ARGUMENTS, LABEL_ARGUMENTS
+from .column_types import Dtypes, extend_policy_for_dtypes, list_column_types, parse_dtypes
+from .engines import list_duckdb_types, restore_duckdb_key_types
 from .files import FileSource, read_file_sources
 from .loading import LoadedColumn, LoadedKeys, LoadedRows, LoadTask
-from .query import KEY_ARGUMENTS, LABEL_ARGUMENTS, TableQuery, list_names, validate_column_name
+from .query import TableQuery, list_names, list_threshold_keys, validate_column_name
 from .sources import detect_paths, find_columns
 from .type_inference import extend_label_policy
 
@@ -51,6 +54,7 @@ class JoinedRows:
         on: The name of the id column, or several names.
         task: The options for reading.
         progress: A tqdm bar, or ``None``.
+        dtypes: See ``count_table``.
     """
 
     def __init__(
@@ -61,6 +65,7 @@ class JoinedRows:
         on: Any,
         task: LoadTask,
         progress: Any = None,
+        dtypes: Dtypes = None,
     ) -> None:
         id_specs = [ColumnSpec(name, "on") for name in list_names(on)]
         if not id_specs:
@@ -69,10 +74,21 @@ class JoinedRows:
             validate_column_name(unwrap_values(spec), argument)
         for name, _ in id_specs:
             validate_column_name(name, "on")
+        column_count = len(specs)
+        threshold_keys = list_threshold_keys([spec for spec, _ in specs])
+        specs = [*specs, *(ColumnSpec(name, "by") for name in threshold_keys)]
+        dtype_by_name = parse_dtypes(dtypes, [unwrap_values(spec) for spec, _ in specs + id_specs])
+        column_types = _build_query(task, specs, dtype_by_name).column_types
+        task = task._replace(
+            policy=extend_policy_for_dtypes(task.policy, column_types.values()),
+            verbatim_id_indices=[
+                index for index, (name, _) in enumerate(id_specs) if dtype_by_name.get(name) is str
+            ],
+        )
         sources, self._owners = _assign_columns(sources, specs, label_count, id_specs, task)
         self._missing = task.policy.missing
         queries = [
-            _build_query(task, [*itertools.compress(specs, is_owned), *id_specs])
+            _build_query(task, [*itertools.compress(specs, is_owned), *id_specs], dtype_by_name)
             for is_owned in np.equal.outer(range(len(sources)), self._owners)
         ]
         #: The policy with which the labels must be counted.
@@ -99,6 +115,25 @@ class JoinedRows:
                     )
                 self._reject_conflicts(column, self._tables[owner], duplicates[owner])
             self.columns.append(column)
+        #: The decision for each joined row, by the index of each ``at_least`` column with ``by``.
+        self._decisions: dict[int, AtLeast] = {}
+        key_indices = {name: column_count + index for index, name in enumerate(threshold_keys)}
+        for index, (spec, _) in enumerate(specs[:label_count]):
+            if isinstance(spec, AtLeastBySlice):
+                indices = [key_indices[name] for name in spec.key_names]
+                self._decisions[index] = self._compare_by_slice(index, indices)
+        del self.columns[column_count:]
+
+    def _compare_by_slice(self, column_index: int, key_indices: list[int]) -> AtLeast:
+        """Return the decisions of an ``at_least`` column, with the keys at ``key_indices``."""
+        has_no_key = np.logical_or.reduce(
+            [self._tables[self._owners[index]].rows == _NO_ROW for index in key_indices]
+        )
+        is_optional = has_no_key | (self._tables[0].rows == _NO_ROW)
+        scores: AtLeastBySlice = self.gather(column_index)
+        decisions = scores.compare(list(map(self.gather, key_indices)), is_optional)
+        decisions.values[has_no_key] = np.nan
+        return decisions
 
     def __len__(self) -> int:
         return len(self._tables[0].rows)
@@ -122,6 +157,8 @@ class JoinedRows:
 
     def gather(self, column_index: int, joined_rows: Any = slice(None)) -> Any:
         """Return the values of one column at ``joined_rows``."""
+        if (decisions := self._decisions.get(column_index)) is not None:
+            return decisions._with_values(decisions.values[joined_rows])
         column, owner = self.columns[column_index], self._owners[column_index]
         rows = self._tables[owner].rows[joined_rows]
         # A row that the join leaves without a weight is not counted, except as a wrong prediction.
@@ -178,10 +215,12 @@ class JoinedRows:
         )
 
 
-def _build_query(task: LoadTask, specs: Sequence[ColumnSpec]) -> TableQuery:
-    return TableQuery(
-        task._replace(arguments=[argument for _, argument in specs]), [spec for spec, _ in specs]
-    )
+def _build_query(
+    task: LoadTask, specs: Sequence[ColumnSpec], dtypes: Mapping[str, type]
+) -> TableQuery:
+    column_specs, arguments = [spec for spec, _ in specs], [argument for _, argument in specs]
+    column_types = list_column_types(dtypes, column_specs, arguments, task.multilabel)
+    return TableQuery(task._replace(arguments=arguments), column_specs, column_types)
 
 
 def _assign_columns(
@@ -205,7 +244,7 @@ def _assign_columns(
         if owner < len(sources) - 1 and (
             names := [name for name in other_names if name not in owner_by_name]
         ):
-            query = _build_query(task, [specs[owner], *id_specs])
+            query = _build_query(task, [specs[owner], *id_specs], {})
             sources[argument], found_names = find_columns(source, names, query)
             owner_by_name |= dict.fromkeys(found_names, owner)
     return sources, owners + [owner_by_name.get(name, len(sources) - 1) for name in other_names]
@@ -228,12 +267,13 @@ def _load_sources(
         with prefix_errors(name):
             loaded[name] = query.count_batches(read_batches(source, query), 0, progress)
         if is_instance_of(source, "duckdb", "DuckDBPyRelation") and loaded[name] is not None:
-            _restore_key_types(loaded[name].columns, select_engine_columns(source, query).types)
+            duckdb_types = list_duckdb_types(select_engine_columns(source, query), query)
+            _restore_key_types(loaded[name].columns, duckdb_types)
         value_kinds += _list_label_value_kinds(loaded[name], query)
     if file_sources:
         results, types = read_file_sources(list(file_sources.values()), value_kinds, progress)
         loaded.update(zip(file_sources, results, strict=True))
-        policy = extend_label_policy(policy, types)
+        policy = extend_label_policy(policy, types.labels_are_numbers)
     return [
         loaded[name] or LoadedRows([], [[] for _ in query.arguments])
         for name, query in zip(sources, queries, strict=True)

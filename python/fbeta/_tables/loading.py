@@ -27,7 +27,7 @@ from .._inputs.model_outputs.base import ModelOutput
 from .._inputs.wrapper import Wrapper, rewrap_values, unwrap_values
 from .._libraries import is_instance_of
 from .._types import Array, Column, Label
-from .query import KEY_ARGUMENTS, LABEL_ARGUMENTS
+from .column_roles import KEY_ARGUMENTS, LABEL_ARGUMENTS
 
 
 @dataclasses.dataclass
@@ -66,6 +66,8 @@ class LoadTask(NamedTuple):
     pos_label: Label
     multilabel: bool | None
     threads: int | None
+    #: The indices, among the id columns, of those that ``dtypes`` declares as strings.
+    verbatim_id_indices: Sequence[int] = ()
 
     def list_arguments(self) -> list[str]:
         return self.arguments
@@ -75,7 +77,8 @@ class LoadTask(NamedTuple):
     ) -> tuple[LoadedRows, None, bool]:
         """Same as ``CountStream.bind_batch``, but the result has the rows, without a batch."""
         value_count = self.arguments.index("on")
-        ids = _core.Ids(list(map(_adapt_id_column, columns[value_count:])), rows_before)
+        id_columns = list(map(_adapt_id_column, columns[value_count:]))
+        ids = _core.Ids(id_columns, rows_before, self.verbatim_id_indices)
         values = [
             _load_keys(column, argument)
             if argument in KEY_ARGUMENTS

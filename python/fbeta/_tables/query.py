@@ -1,7 +1,7 @@
 """A task with the names of the columns that it reads."""
 
 import contextlib
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
@@ -9,12 +9,13 @@ from .._counts.stream import CountStream
 from .._counts.task import CountTask
 from .._errors import format_truncated_list
 from .._inputs.adapters import count_rows
+from .._inputs.model_outputs.at_least import AtLeastBySlice
 from .._inputs.wrapper import rewrap_values, unwrap_values
 from .._types import Column
+from .column_roles import KEY_ARGUMENTS
+from .column_types import ColumnType
 
 Batches = Generator[Sequence[Column]]
-LABEL_ARGUMENTS = ("y_true", "y_pred", "pred_a", "pred_b")
-KEY_ARGUMENTS = ("by", "cluster")
 
 
 def list_names(names: Any) -> list[Any]:
@@ -27,15 +28,25 @@ def validate_column_name(name: Any, argument: str) -> None:
         raise TypeError(f"{argument} must be the name of a column, got {type(name).__name__}")
 
 
+def list_threshold_keys(specs: Sequence[Any]) -> list[str]:
+    """Return the distinct names of the key columns that select the thresholds of ``specs``."""
+    wrappers = [spec for spec in specs if isinstance(spec, AtLeastBySlice)]
+    return list(dict.fromkeys(name for wrapper in wrappers for name in wrapper.key_names))
+
+
 class TableQuery(NamedTuple):
     #: A ``CountTask``, or a ``LoadTask`` for a join.
     task: Any
-    #: For each of the task's arguments, a column name, which may be inside a wrapper.
+    #: For each of the task's arguments, a column name, which may be inside a wrapper. The last
+    #: ``threshold_key_count`` are the result of ``list_threshold_keys``, which the task never gets.
     column_specs: Sequence[Any]
+    #: The types that ``dtypes`` declares, by index in ``column_specs``.
+    column_types: Mapping[int, ColumnType] = {}
+    threshold_key_count: int = 0
 
     @property
     def arguments(self) -> list[str]:
-        return list(self.task.list_arguments())
+        return [*self.task.list_arguments(), *["by"] * self.threshold_key_count]
 
     @property
     def names(self) -> list[str]:
@@ -63,7 +74,7 @@ class TableQuery(NamedTuple):
     def find_column_indices(self, present: Sequence[Any]) -> list[int]:
         """Return the index of each column among the column names ``present``."""
         present = list(present)
-        for argument, name in zip(self.task.list_arguments(), self.names, strict=True):
+        for argument, name in zip(self.arguments, self.names, strict=True):
             if name not in present:
                 raise ValueError(
                     f"{argument}={name!r} is not a column of source, "
@@ -75,9 +86,28 @@ class TableQuery(NamedTuple):
                 )
         return [present.index(name) for name in self.names]
 
+    def convert_columns(self, columns: Sequence[Column], rows_before: int | None) -> list[Column]:
+        """Return ``columns`` with the types in ``column_types``."""
+        converted = list(columns)
+        for index, column_type in self.column_types.items():
+            converted[index] = column_type.convert(
+                columns[index], self.task.policy.ignore, rows_before
+            )
+        return converted
+
     def wrap_columns(self, columns: Sequence[Column]) -> list[Column]:
-        """Return each of ``columns`` inside the wrappers of its specification."""
-        return list(map(rewrap_values, self.column_specs, columns, strict=True))
+        """Return the task's ``columns``, each inside the wrappers of its specification."""
+        wrapped = list(map(rewrap_values, self.column_specs, columns, strict=True))
+        if not self.threshold_key_count:
+            return wrapped
+        key_columns = wrapped[-self.threshold_key_count :]
+        key_by_name = dict(zip(list_threshold_keys(self.column_specs), key_columns, strict=True))
+        return [
+            column.compare([key_by_name[name] for name in column.key_names])
+            if isinstance(column, AtLeastBySlice)
+            else column
+            for column in wrapped[: -self.threshold_key_count]
+        ]
 
     def open_stream(self) -> Any:
         """Return a ``CountStream``, or the ``LoadTask``, which has the same methods."""
@@ -91,7 +121,8 @@ class TableQuery(NamedTuple):
         with contextlib.closing(batches):
             for columns in batches:
                 if row_count := count_rows(columns[0]) or count_rows(columns[1]):
-                    result, batch, _ = stream.bind_batch(self.wrap_columns(columns), rows_before)
+                    wrapped = self.wrap_columns(self.convert_columns(columns, rows_before))
+                    result, batch, _ = stream.bind_batch(wrapped, rows_before)
                     result_by_id[id(result)] = result
                     if batch is not None:
                         batch.add_streaming()

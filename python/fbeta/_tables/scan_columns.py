@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 from .._errors import get_error_detail
 from .._inputs.label_collections import LabelSets
-from .._inputs.model_outputs.base import ModelOutput
-from .._inputs.wrapper import Wrapper
+from .column_roles import get_column_role, list_wrappers
+from .column_types import ColumnType
 from .discovery import DataFile
-from .query import LABEL_ARGUMENTS
 
 
 class ScanColumn(NamedTuple):
@@ -23,19 +22,12 @@ class ScanColumn(NamedTuple):
     is_optional: bool = False
 
 
-def make_scan_column(spec: Any, argument: str, name: str) -> ScanColumn:
-    wrappers = []
-    while isinstance(spec, Wrapper):
-        wrappers.append(spec)
-        spec = spec.values
-    if any(isinstance(wrapper, ModelOutput) for wrapper in wrappers):
-        role = "number"
-    else:
-        role = (
-            "label"
-            if argument in LABEL_ARGUMENTS
-            else {"by": "key", "cluster": "key", "on": "id"}.get(argument, "number")
-        )
+def make_scan_column(
+    spec: Any, argument: str, name: str, column_type: ColumnType | None
+) -> ScanColumn:
+    role, wrappers = get_column_role(spec, argument), list_wrappers(spec)
+    if role == "label" and column_type and not column_type.is_converted_by_scan:
+        role = "key"  # read as text, which ``ColumnType.convert`` parses
     separator = next(
         (wrapper.separator for wrapper in wrappers if isinstance(wrapper, LabelSets)), None
     )

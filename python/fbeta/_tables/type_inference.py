@@ -31,13 +31,18 @@ def choose_text_types(
     Args:
         label_value_kinds: For each label column, the kinds of value that it has. Those of
             ``_core.Scan.list_value_kinds`` describe text; ``"typed_string"`` and ``"typed_number"``
-            describe a column that has a type, as in Parquet.
+            describe a column that has a type, as in Parquet; ``"declared_string"`` and
+            ``"declared_number"`` describe one that ``dtypes`` names.
         number_value_kinds: The same for each column of scores or weights.
         named_labels: The labels that ``labels`` or ``pos_label`` name.
         ignore: The labels in ``ignore``.
     """
     ignored_tokens = [label for label in ignore if isinstance(label, str)]
-    if named_labels:
+    if any("declared_string" in kinds for kinds in label_value_kinds):
+        labels_are_numbers = False
+    elif any("declared_number" in kinds for kinds in label_value_kinds):
+        labels_are_numbers = True
+    elif named_labels:
         labels_are_numbers = not isinstance(named_labels[0], str)
     elif any("typed_string" in kinds for kinds in label_value_kinds):
         labels_are_numbers = False
@@ -57,8 +62,12 @@ def choose_text_types(
     )
 
 
-def extend_label_policy(policy: _core.LabelPolicy, types: TextTypes) -> _core.LabelPolicy:
-    """Return ``policy`` extended to the number that the scan reads an ignored string as."""
-    if not (types.labels_are_numbers and types.ignored_tokens):
+def extend_label_policy(policy: _core.LabelPolicy, labels_are_numbers: bool) -> _core.LabelPolicy:
+    """Return ``policy`` extended to the number that an ignored string is read as."""
+    has_ignored_tokens = any(isinstance(label, str) for label in policy.ignore)
+    if (
+        not (labels_are_numbers and has_ignored_tokens)
+        or _core.IGNORED_TOKEN_LABEL in policy.ignore
+    ):
         return policy
     return _core.LabelPolicy([*policy.ignore, _core.IGNORED_TOKEN_LABEL], policy.missing)

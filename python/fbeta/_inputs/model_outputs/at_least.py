@@ -1,7 +1,7 @@
 """``at_least``: whether each score reaches its threshold."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self, SupportsFloat
 
@@ -22,7 +22,7 @@ from .score_arrays import (
     select_score_columns,
     to_canonical_csr,
 )
-from .slice_comparison import compare_by_slice
+from .slice_comparison import SliceComparison, compare_by_slice
 
 
 class AtLeast(ModelOutput):
@@ -271,6 +271,36 @@ class AtLeast(ModelOutput):
         return narwhals.when(~scores.is_nan()).then(scores >= threshold)
 
 
+class AtLeastBySlice(AtLeast):
+    """``at_least`` of a table's column, with a threshold for each key of some other columns."""
+
+    def __init__(self, name: str, thresholds: Any, by: Any, classes: Any) -> None:
+        self.key_names = list(by) if isinstance(by, (list, tuple)) else [by]
+        if not self.key_names or not all(isinstance(key, str) for key in self.key_names):
+            raise TypeError(
+                f"scores is the column name {name!r}, so by must be the name of a column or a "
+                "list of names"
+            )
+        is_tuple = isinstance(thresholds, Mapping) and isinstance(next(iter(thresholds), 0), tuple)
+        self._comparison = SliceComparison(thresholds, self.key_names, is_tuple)
+        super().__init__(name, self._comparison.decision_threshold, classes)
+        self._decisions = AtLeast(name, self._comparison.decision_threshold, classes)
+
+    def compare(self, key_columns: Sequence[Column], is_optional: Array | None = None) -> AtLeast:
+        """Return the decisions for the scores in ``values``. See ``SliceComparison.compare``."""
+        decisions = self._comparison.compare(self.values, key_columns, is_optional)
+        return self._decisions._with_values(decisions)
+
+    def _decode_indices(self, argument: str) -> _core.Column:
+        raise TypeError(
+            f"{argument} has at_least with column names in by=, which works only as the y_pred or "
+            "y_true of count_table and compare_tables, outside any other wrapper"
+        )
+
+    def _to_engine_expression(self, narwhals: Any, column_name: str, dtype: Any) -> None:
+        """Return ``None``: the keys are matched here, as for every other source."""
+
+
 def at_least(
     scores: Column,
     threshold: SupportsFloat | Iterable[Any],
@@ -283,18 +313,26 @@ def at_least(
     Without ``by``, nothing is copied. A NaN score is missing.
 
     Args:
-        scores: One score per row, or 2-D scores with one column per label.
+        scores: One score per row, or 2-D scores with one column per label. For
+            ``fbeta.count_table`` and ``fbeta.compare_tables``, the name of a column.
         threshold: A number; a sequence or mapping with one number per column, which makes
             ``scores`` multilabel; or a result of ``best_threshold``.
         by: The group key of each row, as in ``fbeta.count_by``. ``threshold`` is then a mapping
             from key to threshold, such as ``SliceThresholds``, and the scores are compared at once.
+            If ``scores`` is a column name, it is the name of the key column, or several names.
         classes: ``(negative_label, positive_label)``, or the name of each column of multilabel
             ``scores``.
 
     >>> decided = fbeta.at_least([0.7, 0.2], 0.5, classes=["ham", "spam"])
     >>> fbeta.score(["spam", "ham"], decided, pos_label="spam")
     1.0
+    >>> table = {"label": [1, 0], "score": [0.4, 0.4], "country": ["DE", "FR"]}
+    >>> decided = fbeta.at_least("score", {"DE": 0.3, "FR": 0.5}, by="country")
+    >>> fbeta.score(fbeta.count_table(table, y_pred=decided))
+    1.0
     """
+    if by is not None and isinstance(scores, str):
+        return AtLeastBySlice(scores, threshold, by, classes)
     if by is not None:
         return AtLeast(*compare_by_slice(scores, threshold, by), classes)
     if hasattr(threshold, "_tuple_keys"):
