@@ -21,6 +21,7 @@ __all__ = [
     "BootstrapSample",
     "ClassSums",
     "Column",
+    "ComparisonFamily",
     "CountInput",
     "ErrorKind",
     "GroupIndex",
@@ -34,6 +35,7 @@ __all__ = [
     "OnlineMatrix",
     "OnlineMetric",
     "PackedColumn",
+    "PairedRows",
     "Scan",
     "ScoreCounts",
     "ScoreInput",
@@ -366,6 +368,31 @@ class Matrix:
     def score_groups(
         self, score_options: ScoreOptions, by_class: bool, threads: int | None
     ) -> tuple[Array, list[tuple[int, Array]]]: ...
+
+@final
+class PairedRows:
+    def __new__(cls, input: CountInput) -> Self: ...
+    def list_changes(self) -> Array: ...
+    def list_answered_rows(self, valid_classes: object) -> Array: ...
+    def compare_slices(
+        self,
+        score_options: ScoreOptions,
+        test_options: tuple[float, float, float],
+        clusters: Array | None,
+        slices: Array,
+        slice_count: int,
+    ) -> ComparisonFamily: ...
+    def compare_classes(
+        self,
+        score_options: ScoreOptions,
+        test_options: tuple[float, float, float],
+        clusters: Array | None,
+    ) -> tuple[list[Any], ComparisonFamily]: ...
+
+@final
+class ComparisonFamily:
+    def to_array(self) -> Array: ...
+    def compute_tails(self, statistics: Array) -> Array: ...
 
 @final
 class BootstrapSample:

@@ -24,8 +24,8 @@ use crate::threads::Threads;
 #[pyclass(frozen, name = "CountInput", module = "fbeta._core")]
 pub struct PyCountInput {
     /// One job per model.
-    jobs: Vec<Job>,
-    options: MatrixOptions,
+    pub jobs: Vec<Job>,
+    pub options: MatrixOptions,
     pub threads: ThreadsOption,
     /// The number of stream rows before this batch, for the row index in error messages. `None` if
     /// the caller cannot identify a row by its index.
@@ -213,7 +213,7 @@ impl PyCountInput {
         })
     }
 
-    fn run_jobs<T: Send>(
+    pub fn run_jobs<T: Send>(
         &self,
         py: Python,
         task: impl FnOnce(Threads) -> Result<T> + Send,

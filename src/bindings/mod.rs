@@ -11,6 +11,7 @@ mod dense_matrix;
 mod enums;
 mod errors;
 mod execution;
+mod gate;
 mod group_index;
 mod grouped_scores;
 mod input;
@@ -44,11 +45,12 @@ mod _core {
         arrow::PyBatchStream, batch::PyBatch, bootstrap::PySample, class_sums::PyClassSums,
         column::find_first_label, column::get_dtype_code, count_input::PyCountInput,
         enums::PyMeasure, enums::PyMultilabelMode, execution::resolve_thread_count,
-        group_index::PyGroupIndex, grouped_scores::PyGroupedScoreCounts, input::PyColumn,
-        join::PyIds, join::PyPackedColumn, join::join_ids, labels::is_missing,
-        labels::parse_label_array, matrix::MatrixEntries, matrix::PyMatrix, online::OnlineMatrix,
-        online::OnlineMetric, online::normalize_missing_label, options::PyLabelPolicy,
-        options::validate_beta, row_dicts::transpose_rows, scan::PyScan, scan::parse_identifier,
+        gate::PyComparisonFamily, gate::PyPairedRows, group_index::PyGroupIndex,
+        grouped_scores::PyGroupedScoreCounts, input::PyColumn, join::PyIds, join::PyPackedColumn,
+        join::join_ids, labels::is_missing, labels::parse_label_array, matrix::MatrixEntries,
+        matrix::PyMatrix, online::OnlineMatrix, online::OnlineMetric,
+        online::normalize_missing_label, options::PyLabelPolicy, options::validate_beta,
+        row_dicts::transpose_rows, scan::PyScan, scan::parse_identifier,
         score_counts::PyScoreCounts, score_input::PyScoreInput,
         score_input::find_positive_indicator, strategy_overrides::force_paths,
         strategy_overrides::take_recorded_paths, wrappers::lower_threshold,

@@ -5,6 +5,7 @@ pub mod auc;
 mod average;
 pub mod bootstrap_sample;
 mod formula;
+pub mod gate;
 pub mod group_intervals;
 pub mod group_thresholds;
 pub mod interval;
