@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -29,18 +29,11 @@ from .._reports.html import (
 from .._reports.html_sections import MAX_LISTED_ROWS, make_confusion_sections
 from .._reports.row_notes import RowNotes, make_row_notes
 from .._types import Array, Labels
+from .verdicts import GateSettings, ResultColumns
 
 MODEL_NAMES = ("baseline", "candidate")
 _MAX_NAMED_REGRESSIONS = 3
 _MAX_LISTED_CLASSES = 10
-
-
-class GateSettings(NamedTuple):
-    measure: str
-    average: str
-    margin: float
-    confidence: float
-    min_rows: int
 
 
 class ComparisonReport:
@@ -64,7 +57,14 @@ class ComparisonReport:
         class_reports: list[Report],
         duplicate_counts: Mapping[str, int],
         labels: Labels,
+        *,
+        classes: ResultColumns,
+        coverage: ResultColumns | None,
+        source_names: Mapping[str, str],
+        changed_rows: Any,
     ) -> None:
+        self._classes, self._coverage = classes, coverage
+        self._source_names, self._changed_rows = dict(source_names), changed_rows
         # A key whose name collides with another column, such as "rows", gets a suffix.
         self._key_names = [f"{name}_key" if name in numbers else name for name in key_names]
         self._keys = [(None,) * len(key_names), *keys]
@@ -88,8 +88,16 @@ class ComparisonReport:
 
     @property
     def passed(self) -> bool:
-        """Whether no row has regressed."""
-        return not self._numbers["regressed"].any()
+        """Whether ``verdict`` is ``"passed"``."""
+        return self.verdict == "passed"
+
+    @property
+    def verdict(self) -> str:
+        """``"passed"``, ``"failed"`` or ``"inconclusive"``."""
+        tables = filter(None, [self._numbers, self._classes, self._coverage])
+        if any(table["regressed"].any() for table in tables):
+            return "failed"
+        return "passed" if self["result"][0] == "ok" else "inconclusive"
 
     def _compute_class_sums(self) -> list[_core.ClassSums]:
         """Return the sums of all classes on all rows, for the baseline and the candidate."""
@@ -168,7 +176,7 @@ class ComparisonReport:
         )
 
     def _format_cells(self, index: int) -> list[str]:
-        row = {name: values[index].item() for name, values in self._numbers.items()}
+        row = {name: values.item(index) for name, values in self._numbers.items()}
         is_tested = not math.isnan(row["p_value"])
         return [
             f"{row['rows']:,}",
@@ -176,7 +184,7 @@ class ComparisonReport:
             format_score(row["difference"], "+.4f"),
             f"{row['low']:+.4f} to {row['high']:+.4f}" if is_tested else "",
             f"{row['adjusted_p_value']:.4f}" if is_tested else "",
-            "regressed" if row["regressed"] else "ok" if is_tested else "not tested",
+            row["result"],
         ]
 
     def _list_header_cells(self) -> list[str]:
