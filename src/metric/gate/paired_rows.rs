@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::column::{RowShape, make_integer_column};
+use crate::column::{Column, RowShape, make_integer_column};
 use crate::count::{Counts, Job, SENTINEL_CODE};
 use crate::encode::RowGroups;
 use crate::error::Result;
@@ -81,12 +81,13 @@ impl PairedRows {
     /// Counts the `jobs` of the baseline and of the candidate.
     pub fn new(jobs: &[Job; 2], threads: Threads) -> Result<Self> {
         let (first_job, row_count) = (&jobs[0], jobs[0].source.row_count());
-        let (kind, columns) = (first_job.source.kind(), first_job.source.columns());
+        let kind = first_job.source.kind();
         let shares_outcomes = kind == SourceKind::Labels
             && first_job.weight.is_none()
-            && columns.iter().all(|column| matches!(column.row_shape, RowShape::Flat));
+            && matches!(first_job.source.columns()[0].row_shape, RowShape::Flat);
         let (outcome_by_row, key) = if shares_outcomes {
-            let columns: Vec<_> = columns.into_iter().cloned().collect();
+            let [baseline, candidate] = jobs.each_ref().map(|job| job.source.columns());
+            let columns = [baseline[0], baseline[1], candidate[1]].map(Column::clone);
             let indices = RowGroups::from_columns(&columns, 0..row_count)?.indices;
             let keys = memory::collect(indices.iter().map(|&index| index.into()))?;
             (indices, make_integer_column(keys))
