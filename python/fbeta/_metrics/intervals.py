@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, overload
 
 from .. import _core
+from .._counts.class_lists import list_true_classes
 from .._counts.serialization import SerializableCounts
 from .._counts.slices import Slices
 from .._errors import report_undefined_metric
@@ -172,7 +173,8 @@ def compare(
     """Return the score of ``pred_b`` minus that of ``pred_a``, with its interval and p-value.
 
     Call it as ``compare(y_true, pred_a, pred_b, beta)``, or as ``compare(cm_a, cm_b, beta)`` with
-    the counts of two models that were scored on different rows.
+    the counts of two models that were scored on different rows. Unless ``labels`` is given, an
+    average is over the classes of the truth, and any other prediction is a miss.
 
     Args:
         y_true: The true labels, or the counts of model a.
@@ -233,10 +235,26 @@ def compare(
         sample, options = builder.build_from_rows(
             (y_true, pred_a, pred_b), beta, bootstrap.seed, threads, row_options
         )
+    options = _select_true_classes(sample, options)
+    if unpaired_b:
+        unpaired_b = unpaired_b[0], _select_true_classes(*unpaired_b)
     scores = compute_scores(sample, options) + (compute_scores(*unpaired_b) if unpaired_b else [])
     return Comparison(
         scores[1] - scores[0], *sample.resample(options, scores, bootstrap, threads, unpaired_b)
     )
+
+
+def _select_true_classes(sample: _core.BootstrapSample, options: ScoreOptions) -> ScoreOptions:
+    """Return ``options`` for the classes of the truth, so that no prediction adds a class."""
+    if options.labels is not None or options.average not in ("macro", "micro", "weighted"):
+        return options
+    all_sums = sample.compute_class_sums()
+    # A spurious label of a multilabel row is no miss, so a micro average keeps every label.
+    if all_sums[0].multilabel and options.average == "micro":
+        return options
+    classes = list_true_classes(all_sums[0])
+    has_other_classes = any(len(sums.labels) > len(classes) for sums in all_sums)
+    return options._replace(labels=classes) if classes and has_other_classes else options
 
 
 def _have_same_key_types(counts_a: Any, counts_b: Any) -> bool:
