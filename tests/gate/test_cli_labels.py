@@ -89,7 +89,9 @@ def test_slice_of_vectors_may_have_no_prediction(rows, options, run):
         f"compare a.jsonl a.jsonl a.jsonl --on id --by id --multilabel --missing wrong {options}",
         *("--average", "micro", "--json"),
     )
-    assert [row["candidate"] for row in json.loads(output)["slices"]] == [1, 0]
+    result = json.loads(output)
+    assert result["overall"]["candidate"] == 2 / 3
+    assert [row["measure"] for row in result["slices"]] == ["F1", "rows without a false positive"]
 
 
 def test_sizes_are_not_tags(run):

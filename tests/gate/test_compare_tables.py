@@ -1,4 +1,4 @@
-"""The release gate, against ``compare`` on each slice and the definition of Holm's method."""
+"""The release gate, against scikit-learn on each slice and each class."""
 
 import json
 import pickle
@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import fbeta_score
 
 import fbeta
 
@@ -31,43 +32,80 @@ def generate_tables(slice_count, rows_per_slice, seed=0, class_count=3, worse_sl
     )
 
 
+@pytest.mark.parametrize("average", ["macro", "micro", "weighted"])
+@pytest.mark.parametrize("labels", [None, [3, 0, 1, 99]])
 @pytest.mark.parametrize(
     "columns", [{}, {"sample_weight": "weight"}, {"frequency": "weight"}, {"cluster": "user"}]
 )
-def test_each_row_equals_compare(columns):
-    truth, old, new = generate_tables(3, 900, worse_slice=1)
-    options = {"beta": 2, "average": "macro", "resamples": 999, "seed": 5}
+def test_scores_match_sklearn(average, labels, columns):
+    truth, old, new = generate_tables(3, 40, class_count=20, worse_slice=1)
+    options = {"beta": 2, "average": average, "labels": labels}
     result = fbeta.compare_tables(
         truth, old.sample(frac=1), new[::-1], on="id", by="segment", **columns, **options
     )
-    frame = result.to_pandas()
-    assert frame.segment.tolist() == [None, 0, 1, 2]
-    for row, is_selected in zip(
-        frame.itertuples(),
-        [truth.id >= 0, *(truth.segment == key for key in range(3))],
-        strict=True,
-    ):
-        rows = {name: truth[column][is_selected] for name, column in columns.items()}
-        expected = fbeta.compare(
-            truth.label[is_selected],
-            old.prediction[is_selected],
-            new.prediction[is_selected],
-            **rows,
+    assert result["segment"].tolist() == [None, 0, 1, 2]
+
+    def score(model, rows, average):
+        return fbeta_score(
+            rows.label,
+            model.prediction[rows.index],
+            beta=2,
+            average=average,
+            labels=labels or np.unique(rows.label),
+            sample_weight=rows.weight if "weight" in columns.values() else None,
+            zero_division=0,
+        )
+
+    slices = [truth, *(rows for _, rows in truth.groupby("segment"))]
+    for name, model in ("baseline", old), ("candidate", new):
+        assert result[name] == pytest.approx([score(model, rows, average) for rows in slices])
+        is_f2 = result._classes["measure"] == "F2"
+        assert result._classes[name][is_f2] == pytest.approx(score(model, truth, None)[is_f2])
+    assert result._classes["label"].tolist() == (labels or sorted(set(truth.label)))
+    assert ((result["low"] < result["difference"]) & (result["difference"] < result["high"])).all()
+
+
+@pytest.mark.parametrize("average", ["macro", "micro", "weighted", "samples"])
+def test_multilabel_scores_match_sklearn(average):
+    random = np.random.default_rng(0)
+    truth, old, new = random.random((3, 200, 4)) < 0.4
+    ids, weights = {"id": np.arange(200)}, random.random(200)
+    result = fbeta.compare_tables(
+        ids | {"label": truth, "weight": weights},
+        ids | {"prediction": old},
+        ids | {"prediction": new},
+        on="id",
+        average=average,
+        multilabel=True,
+        sample_weight="weight",
+    )
+    options = {"beta": 1, "average": average, "sample_weight": weights, "zero_division": 0}
+    assert result["baseline"][0] == pytest.approx(fbeta_score(truth, old, **options))
+    assert result["candidate"][0] == pytest.approx(fbeta_score(truth, new, **options))
+
+
+def test_frequency_equals_repeated_rows_for_any_thread_count():
+    truth, old, new = generate_tables(300, 40, worse_slice=1)
+    rows = truth.assign(old=old.prediction, new=new.prediction)
+    repeated = rows.loc[rows.index.repeat(rows.weight)].assign(id=lambda frame: range(len(frame)))
+    frames = [
+        fbeta.compare_tables(
+            table,
+            table.rename(columns={"old": "prediction"}),
+            table.rename(columns={"new": "prediction"}),
+            on="id",
+            by="segment",
+            average="macro",
             **options,
-        )
-        assert (row.difference, row.low, row.high, row.p_value) == expected
-    p_values = frame.p_value.tolist()
-    assert frame.adjusted_p_value.tolist() == [
-        min(
-            1,
-            max(
-                lower * sum(other >= lower for other in p_values)
-                for lower in p_values
-                if lower <= p_value
-            ),
-        )
-        for p_value in p_values
+        ).to_pandas()
+        for table, options in [
+            (rows, {"frequency": "weight"}),
+            (repeated, {"threads": 1}),
+            (repeated, {"threads": 5}),
+        ]
     ]
+    pd.testing.assert_frame_equal(frames[0], frames[1], rtol=1e-6)
+    pd.testing.assert_frame_equal(frames[1], frames[2], check_exact=True)
 
 
 def test_gate_names_the_regressed_slice_unless_within_margin():
@@ -96,18 +134,10 @@ def test_small_and_empty_slices_are_listed_but_not_tested():
         fbeta.compare_tables(truth, old, new, on="id", average="micro")
 
 
-def test_resamples_are_added_if_too_few_to_find_a_regression():
+def test_one_regressed_slice_is_found_among_many():
     tables = generate_tables(100, 60, class_count=2, worse_slice=7)
-    result = fbeta.compare_tables(*tables, on="id", by="segment", resamples=199)
+    result = fbeta.compare_tables(*tables, on="id", by="segment")
     assert np.flatnonzero(result["regressed"]).tolist() == [1 + 7]
-
-
-def test_equal_models_rarely_fail():
-    results = [
-        fbeta.compare_tables(*generate_tables(5, 60, seed, 2), on="id", by="segment", resamples=299)
-        for seed in range(100)
-    ]
-    assert sum(not result.passed for result in results) <= 5
 
 
 def test_pages_escape_labels_and_request_nothing():

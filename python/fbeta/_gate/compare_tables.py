@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._counts.batch_options import EmptyStringPolicy
 from .._counts.task import CountTask
+from .._errors import prefix_errors
 from .._inputs.rows import make_label_policy, make_weight_column
 from .._metrics.auto_average import resolve_average
 from .._options import ScoreOptions, materialize_iterator, parse_bootstrap_options, validate_count
@@ -186,7 +187,9 @@ def _count_models(inputs: GateInputs, task: CountTask) -> list[Any]:
     weights = [inputs.weight.values] if inputs.weight else []
     with inputs.rows.name_ids_in_errors():
         matrices = [task([truth, prediction, *weights]) for prediction in predictions]
-    matrices[0]._counts.validate_not_empty(False)
+    for name, matrix in zip(MODEL_NAMES, matrices, strict=True):
+        with prefix_errors(name):
+            matrix._counts.validate_not_empty(False)
     return matrices
 
 
