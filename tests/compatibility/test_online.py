@@ -184,6 +184,7 @@ def test_rolling_updates_do_not_accumulate_rounding_error():
     )
 
 
+@pytest.mark.slow
 def test_revert_removes_class_with_its_last_sample():
     metric = online.MacroF1()
     tracemalloc.start()

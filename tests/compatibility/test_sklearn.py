@@ -71,6 +71,7 @@ def assert_identical(a, b):
         assert a == b
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(set(fbeta_metrics._NATIVE_METRICS) - set(RANKING_METRICS)))
 @settings(max_examples=150)
 @given(data=st.data())
@@ -136,6 +137,7 @@ def assert_equivalent(actual, expected):
     } - {RuntimeWarning}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RANKING_METRICS)
 @settings(max_examples=300)
 @given(data=st.data())
@@ -207,6 +209,7 @@ def test_other_names_are_reexported_from_sklearn():
     """)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["f1_macro", "roc_auc_ovo", "balanced_accuracy", "neg_log_loss"])
 def test_get_scorer_matches_sklearn(name):
     features, codes = datasets.load_iris(return_X_y=True)
@@ -246,6 +249,7 @@ def test_signatures_match_sklearn(name):
     assert actual == expected
 
 
+@pytest.mark.slow
 def test_sklearn_test_suite_passes(tmp_path):
     modules = [
         f"sklearn.metrics.tests.{name}"

@@ -65,6 +65,7 @@ def get_class_sums(cm):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(
     draw_code_paths(),
@@ -162,6 +163,7 @@ def test_thresholds_match_oracle_on_forced_paths(forced_paths, rows):
     assert fbeta.threshold_curve(counts).thresholds.tolist() == sorted(cells_by_threshold)
 
 
+@pytest.mark.slow
 @given(
     draw_code_paths(),
     st.lists(

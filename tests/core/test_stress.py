@@ -19,6 +19,7 @@ READ_STATUS_CODE = """
 """
 
 
+@pytest.mark.slow
 def test_count_handles_more_than_2_to_the_32_rows():
     row_count = 2**32 + 5
     ones = np.broadcast_to(np.uint8(1), row_count)
@@ -152,6 +153,7 @@ def count_memory_errors(setup, call, headrooms_mb):
     return int(oracles.run_in_subprocess(READ_STATUS_CODE + code))
 
 
+@pytest.mark.slow
 @linux_only
 @pytest.mark.parametrize(
     "call",
@@ -177,6 +179,7 @@ def test_online_matrix_copy_raises_memory_error_at_limit(call):
     assert count_memory_errors(f"{setup}; cm.update_many(ids, ids[::-1])", call, (0, 3, 7, 12)) > 0
 
 
+@pytest.mark.slow
 @linux_only
 @pytest.mark.parametrize(
     "labels_code",
@@ -199,6 +202,7 @@ def test_score_reads_100_million_rows_without_copying(labels_code):
     )
 
 
+@pytest.mark.slow
 @linux_only
 @pytest.mark.parametrize(
     "wrapper_code",
@@ -248,6 +252,7 @@ def test_thread_count_is_read_from_environment(monkeypatch):
         fbeta.score(labels, labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", fuzz.TARGETS)
 def test_fuzzed_input_returns_result_or_raises_deliberate_error(target):
     # In a subprocess, so that memory corruption fails this test and does not abort pytest.

@@ -57,6 +57,7 @@ def corrupt_last_row(batch, random):
     return batch | {"y_true": truth}
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     kind=st.sampled_from(list(KINDS)),

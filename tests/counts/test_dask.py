@@ -39,6 +39,7 @@ def make_series(values, partition_count):
     return dd.from_pandas(pd.Series(values), npartitions=partition_count)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make_inputs",
     [
@@ -122,6 +123,7 @@ def make_frame(**extra_columns):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["p2p", "disk", "tasks"])
 def test_shuffled_frames_are_counted_correctly_or_rejected(method):
     frame = make_frame()
@@ -152,6 +154,7 @@ def test_count_rejects_columns_of_different_lengths():
             fbeta.count(subset, frame.p)
 
 
+@pytest.mark.slow
 def test_count_aligns_parquet_column_with_mapped_predictions(tmp_path):
     make_frame(wide=np.where(np.arange(1200) == 902, np.nan, 1), other="text").repartition(
         npartitions=20

@@ -67,7 +67,7 @@ def test_models_that_share_no_row_do_not_pass():
     old, new = labels[:100] + [...] * 100, [...] * 100 + labels[100:]
     assert run_gate(labels, old, new, missing="drop").verdict == "inconclusive"
     assert run_gate(labels, labels, [None] * 200, missing="wrong").verdict == "failed"
-    with pytest.raises(ValueError, match=r"^candidate: every row"):
+    with pytest.raises(ValueError, match=r"^in candidate, every row"):
         run_gate(labels, labels, [None] * 200, missing="drop")
 
 

@@ -40,6 +40,7 @@ def assert_counts_match(truth, pred, truth_container, pred_container, ignore=(),
         ).tolist() == oracles.score_classes(cell_counts)
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.data(), st.sampled_from(LABEL_DOMAINS), st.sampled_from(["raise", "drop", "wrong"]))
 def test_count_matches_oracle_for_any_container_pair(data, domain, missing):
@@ -212,6 +213,7 @@ def test_2d_input_requires_multilabel_option():
         assert resumed.rows == 8
 
 
+@pytest.mark.slow
 def test_arrow_buffers_are_released_exactly_once():
     gc.collect()
     before = pa.total_allocated_bytes()

@@ -142,6 +142,7 @@ def test_count_table_reads_row_dicts_with_a_threshold_for_each_column():
     assert (counts.rows, fbeta.score(counts, average="macro")) == (3, 1)
 
 
+@pytest.mark.slow
 @given(
     seed=st.integers(0, 2**32),
     label_count=st.integers(2, 5),

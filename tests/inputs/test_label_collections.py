@@ -41,6 +41,7 @@ CONTAINER_FACTORIES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     st.sampled_from([[0, 1, 2, 3], [-7, 2**40, 5], ["a", "b", "a long tag"]]),
@@ -181,6 +182,7 @@ def generate_sentences(scheme, seed, sentence_count=12):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=700)
 @given(
     st.sampled_from(list(PREFIXES_BY_SCHEME)),

@@ -38,6 +38,7 @@ CONTAINER_FACTORIES = [
 ]
 
 
+@pytest.mark.slow
 @given(
     st.data(),
     array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=9),

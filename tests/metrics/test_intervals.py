@@ -186,7 +186,7 @@ def test_frequently_predicted_class_without_support_does_not_widen_intervals(opt
     expected_a, expected_b = (0.75 * 2 * (1 - rate) / (2 - rate) for rate in (0.1, 0.4))
     for result, expected in [
         (fbeta.interval(truth, a, **options), expected_a),
-        (fbeta.compare(truth, a, b, **options), expected_b - expected_a),
+        (fbeta.compare(truth, a, b, labels=range(4), **options), expected_b - expected_a),
     ]:
         assert (result.low, result.high) == pytest.approx((expected, expected), abs=0.012)
 

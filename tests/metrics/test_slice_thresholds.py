@@ -110,6 +110,7 @@ def test_confidence_holds_the_minimum_on_the_population(name):
     assert np.mean([holds(seed) for seed in range(100)]) < 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "transform",
     [

@@ -77,6 +77,7 @@ def test_every_public_function_has_an_example():
         assert all(">>> " in function.__doc__ for function in functions)
 
 
+@pytest.mark.slow
 def test_demo_prints_report():
     assert "macro avg" in oracles.run_in_subprocess((ROOT / "examples" / "demo.py").read_text())
 
@@ -95,6 +96,7 @@ def test_import_loads_only_numpy():
     )
 
 
+@pytest.mark.slow
 def test_stub_matches_extension():
     command = [
         sys.executable,
@@ -108,6 +110,7 @@ def test_stub_matches_extension():
     assert process.returncode == 0, process.stdout
 
 
+@pytest.mark.slow
 def test_overloads_resolve_under_mypy(tmp_path):
     (tmp_path / "user.py").write_text("""
 from typing import assert_type

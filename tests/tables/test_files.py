@@ -56,6 +56,7 @@ WRITERS = {
 LABELS = ["cat", "NA", "a,b", 'say "hi"', "two\nlines", "é;|", "it's", "x" * 40, "\\"]
 
 
+@pytest.mark.slow
 @given(
     writer=st.sampled_from(list(WRITERS)),
     seed=st.integers(0, 2**32),
@@ -314,6 +315,7 @@ def test_compressed_files_are_read_whole_or_rejected(extension, write_file):
             fbeta.count_table(write_file(f"a.csv.{extension}", bytes(corrupt)))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="it sets a memory limit")
 @pytest.mark.parametrize("writer", ["pandas.csv", "pandas.json", "pyarrow.parquet", "v2.parquet"])
 def test_corrupt_files_give_all_rows_or_an_error_under_a_memory_limit(writer, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,6 +55,7 @@ def write_shards(table, directory, writer, random):
     return directory
 
 
+@pytest.mark.slow
 @given(
     writers=st.tuples(*[st.sampled_from(list(WRITERS))] * 2),
     labels=st.sampled_from(LABELS),
