@@ -1,4 +1,4 @@
-"""How often the release gate is wrong, and which drop it finds: the table in docs/release-gate.md."""
+"""The release gate's error rates and power: the table in docs/release-gate.md."""
 
 import sys
 from concurrent.futures import ProcessPoolExecutor

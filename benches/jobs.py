@@ -7,9 +7,11 @@ from functools import partial
 import duckdb
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 import fbeta
 import fbeta.sklearn
+from baselines import BETA, compute_fbeta, generate_labels
 from files import DATA_DIRECTORY, generate_table
 from harness import BenchmarkCase
 
@@ -47,24 +49,51 @@ def build_join_case(name):
     return BenchmarkCase(name, run_fbeta, {"DuckDB": run_duckdb}, [], 2)
 
 
-def build_gate_case(name):
-    table = generate_table(1_000_000).with_columns(slice=pl.col("id") % 200)
-    truth = table.select("id", "slice", label="positive")
+def build_gate_case(name, row_count, class_count, slice_count, target_speedup):
+    """The peer draws 1,000 multinomial resamples of the cells of each slice."""
+    rng, ids = np.random.default_rng(0), np.arange(row_count)
+    labels, old = generate_labels(row_count, class_count)
+    new = np.where(
+        rng.random(row_count) < 0.2, generate_labels(row_count, class_count, seed=1)[0], old
+    )
+    truth = pl.DataFrame(
+        {"id": ids, "label": labels, "slice": rng.integers(0, slice_count, row_count)}
+    )
     old, new = (
-        table.select("id", prediction=pl.col("score") > cutoff).reverse() for cutoff in (0.4, 0.5)
+        pl.DataFrame({"id": ids, "prediction": model}).sample(fraction=1, shuffle=True, seed=seed)
+        for seed, model in enumerate([old, new])
     )
 
+    def resample_difference(cells):
+        label, *predictions, counts = (column.to_numpy() for column in cells[:, -4:])
+        draws = np.vstack([counts, rng.multinomial(counts.sum(), counts / counts.sum(), 1000)])
+
+        def sum_by_class(classes, mask=True):
+            indices = (np.arange(len(classes)), classes)
+            weights = np.broadcast_to(mask, len(classes)).astype(float)
+            return draws @ csr_array((weights, indices), (len(classes), class_count))
+
+        support = sum_by_class(label)
+        old_scores, new_scores = (
+            compute_fbeta(sum_by_class(label, label == pred), sum_by_class(pred), support)
+            for pred in predictions
+        )
+        differences = (new_scores - old_scores)[:, support[0] > 0].mean(1)
+        return differences[0], np.quantile(differences[1:], [0.05, 0.95])
+
     def run_polars():
-        rows = truth.join(old, "id", maintain_order="left").join(new, "id", maintain_order="left")
-        return [
-            fbeta.compare(*part[:, 2:], seed=0).p_value
-            for part in [rows, *rows.partition_by("slice")]
-        ]
+        rows = truth.join(old, "id").join(new, "id")
+        columns = ["label", "prediction", "prediction_right"]
+        slices = rows.group_by("slice", *columns).len().sort("slice").partition_by("slice")
+        parts = [rows.group_by(columns).len(), *slices * (slice_count > 1)]
+        return [resample_difference(cells)[0] for cells in parts]
 
     def run_fbeta():
-        return fbeta.compare_tables(truth, old, new, on="id", by="slice")["p_value"]
+        by = "slice" if slice_count > 1 else None
+        result = fbeta.compare_tables(truth, old, new, on="id", by=by, beta=BETA, average="macro")
+        return result["difference"]
 
-    return BenchmarkCase(name, run_fbeta, {"Polars, then `compare`": run_polars}, [], 3)
+    return BenchmarkCase(name, run_fbeta, {"Polars, then numpy": run_polars}, [], target_speedup)
 
 
 def generate_scores(row_count, positive_rate=0.1, dtype=np.float32):
@@ -153,7 +182,14 @@ def build_command_case(name):
 
 CASES = [
     ("join of two shuffled Parquet files, 10M rows", build_join_case),
-    ("`compare_tables`, 1M rows, 200 slices", build_gate_case),
+    (
+        "`compare_tables`, 1M rows, 17 classes, 30 slices",
+        lambda name: build_gate_case(name, 1_000_000, 17, 30, 3),
+    ),
+    (
+        "`compare_tables`, 200,000 rows, 20,000 classes",
+        lambda name: build_gate_case(name, 200_000, 20_000, 1, 3),
+    ),
     ("`fbeta report`, 1,000 rows, whole process", build_command_case),
     ("`roc_auc_score`, 1M float32, 10% positive", lambda name: build_auc_case(name, 1_000_000)),
     ("`roc_auc_score`, 10M float32, 10% positive", lambda name: build_auc_case(name, 10_000_000)),

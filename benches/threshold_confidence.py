@@ -1,24 +1,10 @@
-"""Seeded simulations of the release gate's error rates, and of thresholds with ``confidence``."""
+"""How often a threshold that was chosen with ``confidence`` reaches its minimum."""
 
 import numpy as np
 from scipy.stats import norm
 
 import fbeta
 from harness import print_header, print_row
-
-ROWS_PER_SLICE = 100
-
-
-def run_gate(slice_count, seed, regressed_error_rate):
-    """Return whether the gate fails, if slice 0 of the candidate has ``regressed_error_rate``."""
-    random, ids = np.random.default_rng(seed), np.arange(slice_count * ROWS_PER_SLICE)
-    labels, slices = random.integers(0, 2, len(ids)), ids % slice_count
-    predictions = (
-        {"id": ids, "prediction": labels ^ (random.random(len(ids)) < error_rate)}
-        for error_rate in (0.1, np.where(slices == 0, regressed_error_rate, 0.1))
-    )
-    truth = {"id": ids, "label": labels, "slice": slices}
-    return not fbeta.compare_tables(truth, *predictions, on="id", by="slice").passed
 
 
 def run_threshold(row_count, seed, confidence):
@@ -34,14 +20,6 @@ def run_threshold(row_count, seed, confidence):
 
 
 if __name__ == "__main__":
-    print_header("Slices", "Runs", "Equal models fail", "The regression is found")
-    for slice_count, run_count in [(5, 200), (50, 40), (2000, 2)]:
-        failure_counts = (
-            sum(run_gate(slice_count, seed, rate) for seed in range(run_count))
-            for rate in (0.1, 0.5)
-        )
-        print_row([f"{slice_count:,}", str(run_count), *map(str, failure_counts)])
-    print()
     print_header("Rows", "Holds, without", "Recall, without", "Holds, with", "Recall, with")
     for row_count in (2000, 10_000, 100_000):
         means = (
