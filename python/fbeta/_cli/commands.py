@@ -1,6 +1,5 @@
 """What each command computes. ``options`` has only the options that were given or have defaults."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import fbeta
 
 from .._metrics.auto_average import resolve_average
 from .._options import ScoreOptions
+from .._reports.json_values import to_json_value
 from .._reports.row_notes import make_row_notes
 from .._tables.count_table import TableCounts, build_table_query, count_query
 from .._tables.label_validation import reject_absent_labels
@@ -94,23 +94,15 @@ def run_report(options: Options) -> Output:
         )
     return Output(
         "\n\n".join(["\n".join([title, *notes.format_lines()]), *map(repr, reports)]),
-        lambda: _replace_non_finite(
+        lambda: to_json_value(
             summary
             | {"row_notes": notes.to_dict()}
-            | {name: value for report in reports for name, value in report.to_dict().items()}
+            | {name: value for report in reports for name, value in report.to_dict().items()},
+            infinity=None,
         ),
         lambda: reports[0].to_html(title[0].upper() + title[1:]),
         summary.get("passed", True),
     )
-
-
-def _replace_non_finite(value: Any) -> Any:
-    """Return ``value`` with ``None`` for each NaN and infinity, which JSON lacks."""
-    if isinstance(value, dict):
-        return {name: _replace_non_finite(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_replace_non_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def run_compare(options: Options) -> Output:

@@ -15,7 +15,6 @@ from .._reports.formatting import (
     format_number,
     format_table,
     select_worst_indices,
-    to_json_value,
 )
 from .._reports.html import (
     Markup,
@@ -27,6 +26,7 @@ from .._reports.html import (
     make_table,
 )
 from .._reports.html_sections import MAX_LISTED_ROWS, make_confusion_sections
+from .._reports.json_values import to_json_value
 from .._reports.row_notes import RowNotes, make_row_notes
 from .._types import Array, Labels
 from .verdicts import GateSettings, ResultColumns

@@ -8,10 +8,8 @@ import numpy as np
 from .._counts.serialization import validate_format, wrap_deserialization_errors
 from .._inputs.key_formats import key_from_json, key_to_json, list_key_titles
 from .._inputs.key_types import make_hashable
-from .._libraries import import_optional_module
-from .._reports.formatting import format_label, format_report_rows, format_table
-from .._reports.html_sections import make_threshold_page
-from .._types import Array
+from .._reports.result_table import ResultTable
+from .._reports.threshold_table import make_threshold_page, make_threshold_table
 from .threshold_results import THRESHOLD_FORMAT, Threshold
 
 
@@ -89,8 +87,9 @@ class SliceThresholds(Mapping[Any, Threshold]):
                 raise ValueError("a key is repeated")
             return result
 
-    def _list_rows(self) -> list[tuple[tuple[Any, ...], Threshold]]:
-        return [(key if self._tuple_keys else (key,), threshold) for key, threshold in self.items()]
+    def _make_table(self) -> ResultTable:
+        items = [(key if self._tuple_keys else (key,), fields) for key, fields in self.items()]
+        return make_threshold_table(list_key_titles(self._names), items)
 
     def to_pandas(self) -> Any:
         """Return a data frame with the key columns and the four fields of each ``Threshold``.
@@ -98,14 +97,7 @@ class SliceThresholds(Mapping[Any, Threshold]):
         >>> fbeta.best_threshold([1], [0.9], by=["fr"]).to_pandas()["threshold"].tolist()
         [0.9]
         """
-        titles = [
-            f"{title}_key" if title in Threshold._fields else title
-            for title in list_key_titles(self._names)
-        ]
-        rows = [(*key, *threshold) for key, threshold in self._list_rows()]
-        return import_optional_module("pandas", "").DataFrame(
-            rows, columns=[*titles, *Threshold._fields]
-        )
+        return self._make_table().to_pandas()
 
     def to_html(self, title: str | None = None) -> str:
         """Return a self-contained page with one row for each key.
@@ -116,21 +108,8 @@ class SliceThresholds(Mapping[Any, Threshold]):
         >>> "0.9" in fbeta.best_threshold([1], [0.9], by=["fr"]).to_html()
         True
         """
-        return make_threshold_page(title, list_key_titles(self._names), self._list_rows())
+        return make_threshold_page(title, self._make_table())
 
     def __repr__(self) -> str:
-        rows, titles = self._list_rows(), list_key_titles(self._names)
-
-        def format_rows(indices: Array) -> list[list[str]]:
-            return [
-                [
-                    *(format_label(value, 40) for value in key),
-                    str(threshold),
-                    *(f"{score:.4f}" for score in scores),
-                ]
-                for key, (threshold, *scores) in (rows[index] for index in indices.tolist())
-            ]
-
-        header = [*(format_label(title, 40) for title in titles), *Threshold._fields]
-        scores = np.nan_to_num([threshold.score for _, threshold in rows], nan=-1)
-        return format_table([header, *format_report_rows(scores, format_rows)], len(titles))
+        scores = np.nan_to_num([threshold.score for threshold in self.values()], nan=-1)
+        return self._make_table().to_truncated_text(scores)

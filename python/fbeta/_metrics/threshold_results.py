@@ -8,8 +8,9 @@ import numpy as np
 
 from .. import _core
 from .._counts.serialization import validate_format, wrap_deserialization_errors
-from .._reports.html_sections import make_threshold_page
+from .._reports.json_values import to_json_value
 from .._reports.plots import plot_threshold_curve
+from .._reports.threshold_table import make_threshold_page, make_threshold_table
 from .._types import Array, Axes, Label
 
 THRESHOLD_FORMAT = 1
@@ -71,7 +72,10 @@ class Threshold(_ThresholdFields):
         >>> fbeta.best_threshold([0, 1], [0.25, 0.75]).to_dict()["threshold"]
         0.75
         """
-        numbers = {name: _number_to_json(getattr(self, name)) for name in (*self._fields, "bound")}
+        numbers = {
+            name: to_json_value(np.asarray(getattr(self, name), np.float64).tolist(), "Infinity")
+            for name in (*self._fields, "bound")
+        }
         labels = {"labels": self.labels, "pos_label": self.pos_label, "neg_label": self.neg_label}
         return {"format": THRESHOLD_FORMAT, **numbers, **labels}
 
@@ -113,9 +117,8 @@ class Threshold(_ThresholdFields):
         """
         rows = np.array(self).reshape(4, -1).T.tolist()
         names = self.labels or (range(len(rows)) if np.ndim(self.threshold) else [self.pos_label])
-        return make_threshold_page(
-            title, ["Label"], [((name,), row) for name, row in zip(names, rows, strict=True)]
-        )
+        items = [((name,), row) for name, row in zip(names, rows, strict=True)]
+        return make_threshold_page(title, make_threshold_table(["Label"], items))
 
     def _replace(self, /, **changes: Any) -> Self:
         return set_attributes(super()._replace(**changes), **vars(self))
@@ -149,15 +152,6 @@ class ThresholdCurve(_ThresholdCurveFields):
         'threshold'
         """
         return plot_threshold_curve(ax, self)
-
-
-def _number_to_json(value: Any) -> Any:
-    """Return a float or an array as strict JSON. NaN is ``None``, and an infinity is a string."""
-    if np.ndim(value):
-        return list(map(_number_to_json, value))
-    if math.isinf(value):
-        return "Infinity" if value > 0 else "-Infinity"
-    return None if math.isnan(value) else float(value)
 
 
 def _number_from_json(saved: Any) -> Any:

@@ -16,14 +16,18 @@ from .formatting import (
     format_label,
     format_measure_name,
     format_number,
-    format_report_rows,
-    format_table,
 )
-from .html import format_score, make_page
+from .html import format_score, make_bar, make_page
 from .html_sections import make_class_section, make_confusion_sections
 from .plots import plot_class_scores
-
-_FIELDS = ("precision", "recall", "fbeta", "support")
+from .result_table import (
+    Column,
+    ResultTable,
+    make_count_column,
+    make_html_column,
+    make_label_column,
+    make_score_column,
+)
 
 
 class _AverageFields(NamedTuple):
@@ -135,6 +139,21 @@ class Report:
     def _title(self) -> str:
         return format_measure_name(self.beta)
 
+    def _make_table(self) -> ResultTable:
+        class_count = len(self.labels)
+        columns = [
+            Column("label", self.labels),
+            make_label_column("name", self.names, "", "Class", width=60),
+            make_score_column("precision", self.precision, "precision", "Precision"),
+            make_score_column("recall", self.recall, "recall", "Recall"),
+            make_score_column("fbeta", self.fbeta, self._title, self._title),
+            make_html_column(
+                "", class_count, lambda index: make_bar(self.fbeta[index], None, self.macro.fbeta)
+            ),
+            make_count_column("support", self.support, "support", "True rows"),
+        ]
+        return ResultTable(columns, class_count)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the report as built-in types, under keys that do not depend on the data.
 
@@ -142,14 +161,10 @@ class Report:
         0.5
         """
         labels = self.labels.tolist()
-        columns = [labels, self.names, *(getattr(self, field).tolist() for field in _FIELDS)]
         beta: Any = self.beta
         return {
             "beta": beta if isinstance(beta, float) else [float(beta[label]) for label in labels],
-            "classes": [
-                dict(zip(("label", "name", *_FIELDS), row, strict=True))
-                for row in zip(*columns, strict=True)
-            ],
+            "classes": self._make_table().to_records(),
             "averages": {name: values._asdict() for name, values in self._averages.items()},
             "accuracy": self.accuracy,
             "rows": self.rows,
@@ -162,9 +177,10 @@ class Report:
         >>> fbeta.report(["a", "b"], ["a", "a"]).to_pandas().loc["a", "recall"].item()
         1.0
         """
-        pandas = import_optional_module("pandas", "")
-        index = pandas.Index(self._names or self.labels, name="label")
-        frame = pandas.DataFrame({field: getattr(self, field) for field in _FIELDS}, index=index)
+        frame = self._make_table().to_pandas().drop(columns=["label", "name"])
+        frame.index = import_optional_module("pandas", "").Index(
+            self._names or self.labels, name="label"
+        )
         frame.attrs.update({name: values._asdict() for name, values in self._averages.items()})
         return frame
 
@@ -182,31 +198,15 @@ class Report:
     def _format_name(self, index: int, width: int) -> str:
         return format_label((self._names or self.labels)[index], width)
 
-    def _format_cells(self) -> tuple[list[str], list[list[str]], list[list[str]]]:
-        """Return the text cells of the header, the class rows and the average rows."""
-
-        def format_row(name: str, *values: Any) -> list[str]:
-            return [name, *(f"{value:.4f}" for value in values[:3]), format_number(values[3])]
-
-        def format_class_rows(indices: Array) -> list[list[str]]:
-            return [
-                format_row(
-                    self._format_name(index, 60),
-                    *(getattr(self, field)[index].item() for field in _FIELDS),
-                )
-                for index in indices.tolist()
-            ]
-
-        header = ["", "precision", "recall", self._title, "support"]
-        footer = [format_row(f"{name} avg", *values) for name, values in self._averages.items()]
+    def __repr__(self) -> str:
+        footer = [
+            [f"{name} avg", *(f"{score:.4f}" for score in scores), format_number(support)]
+            for name, (*scores, support) in self._averages.items()
+        ]
         if self.dropped:
             total_text = f"of {self.rows + self.dropped:,}"
             footer.append(["rows dropped", "", "", f"{self.dropped:,}", total_text])
-        return header, format_report_rows(self.fbeta, format_class_rows), footer
-
-    def __repr__(self) -> str:
-        header, body, footer = self._format_cells()
-        return format_table([header, *body, [""] * len(header), *footer])
+        return self._make_table().to_truncated_text(self.fbeta, [[], *footer])
 
     def to_html(self, title: str | None = None) -> str:
         """Return a self-contained page of the averages and the worst classes.

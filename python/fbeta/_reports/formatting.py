@@ -1,34 +1,16 @@
 """Formatting of labels, numbers and tables as text and HTML."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._types import Array
 
-#: A report with more rows than this prints only its ``_WORST_ROW_COUNT`` worst rows.
-_MAX_PRINTED_ROWS = 60
-_WORST_ROW_COUNT = 20
-
 
 def select_worst_indices(scores: Array, max_count: int) -> Array:
     """Return the indices of the ``max_count`` lowest ``scores``, ascending, with NaN last."""
     return np.argsort(scores, kind="stable")[:max_count]
-
-
-def format_report_rows(
-    scores: Array, format_rows: Callable[[Array], list[list[str]]]
-) -> list[list[str]]:
-    """Return the text cells of all rows of a report, or of its worst rows if it is too long.
-
-    ``scores`` has one element per row. ``format_rows`` maps row indices to their text cells.
-    """
-    if len(scores) <= _MAX_PRINTED_ROWS:
-        return format_rows(np.arange(len(scores)))
-    rows = format_rows(select_worst_indices(scores, _WORST_ROW_COUNT))
-    truncation_note = f"... the {_WORST_ROW_COUNT} worst of {len(scores):,}"
-    return [*rows, [truncation_note, *[""] * (len(rows[0]) - 1)]]
 
 
 def select_end_indices(length: int, most: int) -> list[int]:
@@ -88,12 +70,3 @@ def format_count(number: int, noun: str) -> str:
 def format_measure_name(beta: Any) -> str:
     """Return the display name of F-beta, such as ``F2``, or ``F-beta`` for a mapping."""
     return "F-beta" if hasattr(beta, "keys") else f"F{float(beta):g}"
-
-
-def to_json_value(value: Any) -> Any:
-    """Return a key or a number as strict JSON: ``None`` for NaN, and text for other types."""
-    if isinstance(value, float) and not np.isfinite(value):
-        return None if np.isnan(value) else str(value)
-    if value is None or isinstance(value, (bool, int, float, str)):
-        return value
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)

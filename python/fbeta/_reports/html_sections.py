@@ -7,11 +7,9 @@ import numpy as np
 from .formatting import format_label, format_number, select_worst_indices
 from .html import (
     Markup,
-    format_score,
     make_bar,
     make_element,
     make_label,
-    make_page,
     make_section,
     make_table,
 )
@@ -22,29 +20,17 @@ _MAX_GRID_CLASSES = 12
 
 def make_class_section(report: Any) -> Markup:
     """Return the table of the worst classes of a ``Report``."""
-    indices = select_worst_indices(report.fbeta, MAX_LISTED_ROWS).tolist()
-    names, macro_score = report.names, report.macro.fbeta
-    rows = (
-        [
-            make_label(names[index]),
-            *(
-                format_score(scores[index])
-                for scores in (report.precision, report.recall, report.fbeta)
-            ),
-            make_bar(report.fbeta[index], reference=macro_score),
-            format_number(report.support[index].item()),
-        ]
-        for index in indices
-    )
+    indices = select_worst_indices(report.fbeta, MAX_LISTED_ROWS)
+    table = report._make_table()
     return make_section(
         "Classes, worst first"
-        if len(indices) == len(names)
-        else f"The {len(indices)} worst of {len(names):,} classes",
+        if len(indices) == len(table)
+        else f"The {len(indices)} worst of {len(table):,} classes",
         "Precision is the share of predictions of a class that are correct. Recall is the share "
         "of its true rows that are found. "
         f"{report._title} combines them, from 0 (worst) to 1 (best). The line marks the mean over "
         "all classes.",
-        make_table(["Class", "Precision", "Recall", report._title, "", "True rows"], rows),
+        table.to_html(indices),
     )
 
 
@@ -94,26 +80,3 @@ def make_grid_sections(matrix: Any) -> list[Markup]:
         "error."
     )
     return [make_section("All counts", explanation, make_table(header, rows))]
-
-
-def make_threshold_page(
-    title: str | None, key_titles: list[str], items: list[tuple[Any, Any]]
-) -> str:
-    """Return the page of ``items``: each a tuple of keys, and the four fields of a threshold."""
-    rows = (
-        [
-            *map(make_label, key),
-            str(threshold),
-            *map(format_score, (precision, recall, score)),
-            make_bar(score),
-        ]
-        for key, (threshold, score, precision, recall) in items
-    )
-    table = make_table(
-        [*key_titles, "Threshold", "Precision", "Recall", "F-beta", ""], rows, len(key_titles)
-    )
-    summary = (
-        "A score at or above the threshold is predicted positive. With a threshold of inf, no "
-        "finite score is."
-    )
-    return make_page(title or "Decision thresholds", summary, [table])

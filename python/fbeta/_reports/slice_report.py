@@ -11,14 +11,18 @@ from .._types import Array, Axes
 from .formatting import (
     format_count,
     format_label,
-    format_report_rows,
-    format_table,
     select_worst_indices,
-    to_json_value,
 )
-from .html import format_score, make_bar, make_label, make_page, make_section, make_table
+from .html import Markup, format_score, make_bar, make_page, make_section
 from .html_sections import MAX_LISTED_ROWS
 from .plots import plot_slice_scores
+from .result_table import (
+    ResultTable,
+    make_count_column,
+    make_html_column,
+    make_label_column,
+    make_score_column,
+)
 
 _MAX_PLOTTED_SLICES = 30
 
@@ -155,9 +159,36 @@ class SliceReport:
         return len(self._numbers["rows"])
 
     def __getitem__(self, name: str) -> Array:
-        if name in self._numbers:
-            return self._numbers[name]
-        return np.fromiter(self._keys[name].to_list(np.arange(len(self))), object, len(self))
+        return self._make_table()[name]
+
+    def _make_table(self) -> ResultTable:
+        numbers, overall_score = self._numbers, self._get_overall_score()
+        bound_names = [name for name in ("low", "high") if name in numbers]
+
+        def get_interval(index: int) -> list[float]:
+            return [numbers[name][index] for name in bound_names]
+
+        def make_score_bar(index: int) -> Markup:
+            return make_bar(numbers["fbeta"][index], get_interval(index) or None, overall_score)
+
+        columns = [
+            *(
+                make_label_column(name, key, name, name, missing_text="(missing)")
+                for name, key in self._keys.items()
+            ),
+            make_count_column("rows", numbers["rows"], "rows", "Rows"),
+            make_score_column("precision", numbers["precision"], "precision", "Precision"),
+            make_score_column("recall", numbers["recall"], "recall", "Recall"),
+            make_score_column("fbeta", numbers["fbeta"], self._title, self._title),
+            *(make_score_column(name, numbers[name], name, None) for name in bound_names),
+            make_html_column("", len(self), make_score_bar),
+            make_html_column(
+                "Interval" if bound_names else "",
+                len(self),
+                lambda index: " to ".join(map(format_score, get_interval(index))),
+            ),
+        ]
+        return ResultTable(columns, len(self))
 
     def to_pandas(self) -> Any:
         """Return a data frame with one row per slice.
@@ -165,10 +196,7 @@ class SliceReport:
         >>> fbeta.count_by([1, 1], [1, 0], by=["a", "b"]).report().to_pandas()["fbeta"].tolist()
         [1.0, 0.0]
         """
-        pandas = import_optional_module("pandas", "")
-        return pandas.DataFrame(
-            {name: key.to_pandas(pandas) for name, key in self._keys.items()} | self._numbers
-        )
+        return self._make_table().to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as strict JSON, in which an undefined score is ``None``.
@@ -176,11 +204,7 @@ class SliceReport:
         >>> fbeta.count_by([1], [1], by=["a"]).report().to_dict()["slices"]
         [{'key': 'a', 'rows': 1, 'precision': 1.0, 'recall': 1.0, 'fbeta': 1.0}]
         """
-        rows = zip(*(map(to_json_value, self[name].tolist()) for name in self.columns), strict=True)
-        return {
-            "slices": [dict(zip(self.columns, row, strict=True)) for row in rows],
-            "hidden_count": self.hidden_count,
-        }
+        return {"slices": self._make_table().to_json_records(), "hidden_count": self.hidden_count}
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         table = import_optional_module("pyarrow", "").table(
@@ -216,23 +240,8 @@ class SliceReport:
     def _get_overall_score(self) -> float:
         return math.nan if self._overall is None else self._overall.score
 
-    def _format_rows(self, indices: Array) -> list[list[str]]:
-        numbers = zip(*(values[indices].tolist() for values in self._numbers.values()), strict=True)
-        return [
-            [*key, f"{row_count:,}", *(f"{value:.4f}" for value in scores)]
-            for key, (row_count, *scores) in zip(self._format_keys(indices), numbers, strict=True)
-        ]
-
-    def _format_cells(self) -> tuple[list[str], list[list[str]]]:
-        """Return the text cells of the header and the body."""
-        header = [
-            self._title if name == "fbeta" else format_label(name, 40) for name in self.columns
-        ]
-        return header, format_report_rows(self._numbers["fbeta"], self._format_rows)
-
     def __repr__(self) -> str:
-        header, body = self._format_cells()
-        table = format_table([header, *body], len(self._keys))
+        table = self._make_table().to_truncated_text(self._numbers["fbeta"])
         return f"{table}\n{self._describe_hidden_slices()}".rstrip()
 
     def to_html(self, title: str | None = None) -> str:
@@ -245,38 +254,15 @@ class SliceReport:
         >>> "Binary F1 0.667" in page
         True
         """
-        numbers, overall_score = self._numbers, self._get_overall_score()
+        numbers = self._numbers
         indices = select_worst_indices(numbers["fbeta"], 2 * MAX_LISTED_ROWS)
-        keys = zip(*(key.to_list(indices) for key in self._keys.values()), strict=True)
-
-        def make_row(index: int, key: tuple[Any, ...]) -> list[Any]:
-            interval = [numbers[name][index] for name in ("low", "high") if name in numbers]
-            return [
-                *(make_label("(missing)" if value is None else value) for value in key),
-                f"{numbers['rows'][index]:,}",
-                *(format_score(numbers[name][index]) for name in ("precision", "recall", "fbeta")),
-                make_bar(numbers["fbeta"][index], interval or None, overall_score),
-                " to ".join(map(format_score, interval)),
-            ]
-
-        header = [
-            *self._keys,
-            "Rows",
-            "Precision",
-            "Recall",
-            self._title,
-            "",
-            "Interval" * ("low" in numbers),
-        ]
         sections = [
             make_section(
                 "Slices, worst first"
                 if len(indices) == len(self)
                 else f"The {len(indices)} worst of {len(self):,} slices",
                 "The line marks the score on all rows.",
-                make_table(
-                    header, map(make_row, indices.tolist(), keys, strict=True), len(self._keys)
-                ),
+                self._make_table().to_html(indices),
             )
         ]
         heading = f"{self._title} by slice"
