@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import fbeta
 
 from .._metrics.auto_average import resolve_average
-from .._options import ScoreOptions
+from .._options import ScoreOptions, validate_count
 from .._reports.json_values import to_json_value
 from .._reports.row_notes import make_row_notes
 from .._tables.count_table import TableCounts, build_table_query, count_query
 from .._tables.label_validation import reject_absent_labels
 from .label_formats import Options, reject_misread_label_sets, wrap_label_columns
+from .minimum_scores import check_class_minimum, check_slice_minimum
 
 _QUERY_OPTIONS = (
     "y_true",
@@ -50,9 +51,24 @@ def _get_average(options: Options) -> Any:
     return options.get("average", "binary" if "pos_label" in options else "auto")
 
 
+def _validate_report_options(options: Options) -> None:
+    if "by" not in options:
+        if "fail_under_slice" in options:
+            raise ValueError("--fail-under-slice sets a minimum for each slice, so it needs --by")
+        if "min_rows" in options and "fail_under_class" not in options:
+            raise ValueError(
+                "--min-rows skips small slices or classes, so it needs --by or --fail-under-class"
+            )
+    validate_count(options.get("min_rows", 0), "min_rows")
+    for name in ("fail_under_slice", "fail_under_class"):
+        if not 0 <= options.get(name, 0) <= 1:
+            raise ValueError(
+                f"--{name.replace('_', '-')} must be a number from 0 to 1, got {options[name]}"
+            )
+
+
 def run_report(options: Options) -> Output:
-    if "by" not in options and "min_rows" in options:
-        raise ValueError("--min-rows hides small slices, so it needs --by")
+    _validate_report_options(options)
     counts, duplicate_counts = _count_source(wrap_label_columns(options))
     total = counts.total() if "by" in options else counts
     beta, labels = options["beta"], options.get("labels")
@@ -79,11 +95,7 @@ def run_report(options: Options) -> Output:
         title += f" ({summary['low']:.4f} to {summary['high']:.4f})"
     if (minimum := options.get("fail_under")) is not None:
         summary["passed"] = score >= minimum
-        title = (
-            f"Passed: {title} reaches {minimum:g}"
-            if summary["passed"]
-            else f"Failed: {title} is below {minimum:g}"
-        )
+        title += f" {'reaches' if summary['passed'] else 'is below'} {minimum:g}"
     reports: list[Any] = [fbeta.report(total, beta, **class_options)]
     if "by" in options:
         reports.insert(
@@ -92,6 +104,16 @@ def run_report(options: Options) -> Output:
                 beta, **score_options, **bootstrap_options, **_select_options(options, "min_rows")
             ),
         )
+    checks, min_rows = {}, options.get("min_rows", 0)
+    if (minimum := options.get("fail_under_slice")) is not None:
+        checks["fail_under_slice"] = check_slice_minimum(reports[0], minimum, min_rows)
+    if (minimum := options.get("fail_under_class")) is not None:
+        checks["fail_under_class"] = check_class_minimum(reports[-1], sums[0], minimum, min_rows)
+    for name, check in checks.items():
+        summary |= {"passed": summary.get("passed", True) and check.passed, name: check.details}
+        title += f"; {check.description}"
+    if "passed" in summary:
+        title = f"{'Passed' if summary['passed'] else 'Failed'}: {title}"
     return Output(
         "\n\n".join(["\n".join([title, *notes.format_lines()]), *map(repr, reports)]),
         lambda: to_json_value(

@@ -76,6 +76,8 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
     ),
     "zero-division": (_FLOAT, "the score if a denominator is zero: 0 (default), 1 or nan"),
     "fail-under": (_FLOAT, "exit with status 1 if the score is below X"),
+    "fail-under-slice": (_FLOAT, "exit with status 1 if a slice with --min-rows rows is below X"),
+    "fail-under-class": (_FLOAT, "exit with status 1 if a class with --min-rows rows is below X"),
     "margin": (_FLOAT, "the largest acceptable drop in the score (default: 0)"),
     "min-rows": (_INTEGER, "report: hide smaller slices; compare: do not test them (default: 30)"),
     "min-precision": (_FLOAT, "consider only thresholds with at least this precision"),
@@ -99,7 +101,7 @@ _LABEL_OPTIONS = (
 _COMMANDS = {
     "report": (
         ["source"],
-        f"truth fail-under {_LABEL_OPTIONS}",
+        f"truth fail-under fail-under-slice fail-under-class {_LABEL_OPTIONS}",
         "score predictions, by class and by slice",
         "predictions/ --truth gold.csv --on id --by country --fail-under 0.8",
     ),

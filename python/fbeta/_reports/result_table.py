@@ -136,9 +136,9 @@ class ResultTable:
             }
         )
 
-    def to_records(self) -> list[dict[str, Any]]:
-        """Return a dict of Python objects for each row."""
-        names, indices = self.columns, np.arange(len(self))
+    def to_records(self, indices: Array | None = None) -> list[dict[str, Any]]:
+        """Return a dict of Python objects for each row at ``indices``, by default all."""
+        names, indices = self.columns, np.arange(len(self)) if indices is None else indices
         columns = (column.list_values(indices) for column in self._column_by_name.values())
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
