@@ -68,10 +68,22 @@ def test_report_from_release_0_2_gains_average_jaccard():
         assert getattr(loaded, average).jaccard == pytest.approx(getattr(expected, average).jaccard)
 
 
+def select_stored_keys(value, stored):
+    """Return `value` without the dict keys that were added after `stored` was written."""
+    if isinstance(stored, dict):
+        return {key: select_stored_keys(value[key], item) for key, item in stored.items()}
+    if isinstance(stored, list):
+        return list(map(select_stored_keys, value, stored, strict=True))
+    return value
+
+
 @pytest.mark.parametrize("name", RELEASE_0_3["descriptions"])
 def test_pickle_and_dict_from_release_0_3_load(name):
     expected = RELEASE_0_3["descriptions"][name]
     loaded = pickle.loads((SAVED_DIRECTORY / "release_0_3.pickle").read_bytes())[name]
-    np.testing.assert_equal(describe_object(loaded), expected)
+    description = describe_object(loaded)
+    if isinstance(loaded, fbeta.ComparisonReport):
+        description = select_stored_keys(description, expected)
+    np.testing.assert_equal(description, expected)
     if state := RELEASE_0_3["dicts"].get(name):
         np.testing.assert_equal(describe_object(type(loaded).from_dict(state)), expected)

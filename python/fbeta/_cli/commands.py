@@ -33,7 +33,8 @@ class Output(NamedTuple):
     text: str
     to_dict: Callable[[], dict[str, Any]]
     to_html: Callable[[], str]
-    passed: bool = True
+    verdict: str = "passed"
+    to_markdown: Callable[[], str] | None = None
 
 
 def _select_options(options: Options, *names: str) -> Options:
@@ -123,7 +124,7 @@ def run_report(options: Options) -> Output:
             infinity=None,
         ),
         lambda: reports[0].to_html(title[0].upper() + title[1:]),
-        summary.get("passed", True),
+        "passed" if summary.get("passed", True) else "failed",
     )
 
 
@@ -132,7 +133,7 @@ def run_compare(options: Options) -> Output:
         **wrap_label_columns(options) | {"average": _get_average(options)}
     )
     reject_misread_label_sets(options, result._compute_class_sums())
-    return Output(repr(result), result.to_dict, result.to_html, result.passed)
+    return Output(repr(result), result.to_dict, result.to_html, result.verdict, result.to_markdown)
 
 
 def run_threshold(options: Options) -> Output:

@@ -24,6 +24,7 @@ _LABEL_TYPE_ERRORS = {
     ErrorKind.VALUE,
     ErrorKind.FRACTION,
 }
+_EXIT_STATUS_BY_VERDICT = {"passed": 0, "failed": 1, "inconclusive": 3}
 _PROGRESS_INTERVAL_SECONDS = 0.5
 _ERASE_LINE = "\r\x1b[K"
 
@@ -71,11 +72,11 @@ def _run_command(command: str, options: Options) -> Output:
             raise (error if is_type_error else text_error) from None
 
 
-def _run_arguments(arguments: Sequence[str] | None) -> bool:
-    """Run the command line ``arguments`` and print the output. Return whether the result passed."""
+def _run_arguments(arguments: Sequence[str] | None) -> str:
+    """Run the command line ``arguments`` and print the output. Return the verdict."""
     options = vars(build_parser().parse_args(arguments))
-    command, prints_json, html_path = (
-        options.pop(name, None) for name in ("command", "json", "html")
+    command, prints_json, html_path, markdown_path = (
+        options.pop(name, None) for name in ("command", "json", "html", "markdown")
     )
     if len(options.get("by", ())) == 1:
         options["by"] = options["by"][0]
@@ -88,15 +89,17 @@ def _run_arguments(arguments: Sequence[str] | None) -> bool:
             options["progress"].reset()
     if html_path is not None:
         Path(html_path).write_text(output.to_html(), encoding="utf-8")
+    if markdown_path is not None and output.to_markdown is not None:
+        Path(markdown_path).write_text(output.to_markdown(), encoding="utf-8")
     text = json.dumps(output.to_dict(), allow_nan=False) if prints_json else output.text
     write_stdout(f"{text}\n")
-    return output.passed
+    return output.verdict
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line ``arguments``, and return the exit status."""
     try:
-        return 0 if _run_arguments(arguments) else 1
+        return _EXIT_STATUS_BY_VERDICT[_run_arguments(arguments)]
     except (ValueError, TypeError, OSError, MemoryError) as error:
         write_stderr(f"fbeta: error: {format_error(error)}\n")
         return 2

@@ -27,7 +27,8 @@ class _DtypeAction(argparse.Action):
 
 _SOURCE_HELP = "a Parquet, CSV, TSV or JSON file, a directory of them, or a quoted glob"
 _EXIT_STATUS_HELP = (
-    "exit status: 0 on success, 1 if the gate or --fail-under fails, 2 for bad input"
+    "exit status: 0 on success, 1 if the gate or a --fail-under option fails,\n"
+    "2 for bad input, 3 if the gate is inconclusive"
 )
 _COLUMN: dict[str, Any] = {"metavar": "COLUMN"}
 _COLUMNS = _COLUMN | {"action": "append"}
@@ -88,6 +89,7 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
     "threads": (_INTEGER, "the maximum number of threads (default: all cores)"),
     "json": (_FLAG, "print strict JSON in place of the table"),
     "html": ({"metavar": "PATH"}, "also write a self-contained page to PATH"),
+    "markdown": ({"metavar": "PATH"}, "also write a summary for a pull request comment to PATH"),
 }
 _COMMON_OPTIONS = (
     "on by y-true sample-weight frequency beta pos-label ignore missing confidence threads json "
@@ -107,7 +109,7 @@ _COMMANDS = {
     ),
     "compare": (
         ["truth", "baseline", "candidate"],
-        f"margin cluster {_LABEL_OPTIONS}",
+        f"margin cluster markdown {_LABEL_OPTIONS}",
         "test whether a candidate model is worse than a baseline, overall or on any slice",
         "gold.csv old.jsonl new.jsonl --on id --by segment --html report.html",
     ),

@@ -1,58 +1,44 @@
-"""``ComparisonReport``: the verdict of a release gate, as arrays, text, JSON and HTML."""
+"""``ComparisonReport``: the verdict of a release gate, and the numbers that decide it."""
 
-import math
-from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from .. import _core
-from .._libraries import import_optional_module
 from .._reports.class_report import Report
-from .._reports.formatting import (
-    format_count,
-    format_label,
-    format_number,
-    format_table,
-    select_worst_indices,
-)
-from .._reports.html import (
-    Markup,
-    format_score,
-    make_bar,
-    make_label,
-    make_page,
-    make_section,
-    make_table,
-)
-from .._reports.html_sections import MAX_LISTED_ROWS, make_confusion_sections
 from .._reports.json_values import to_json_value
 from .._reports.row_notes import RowNotes, make_row_notes
 from .._types import Array, Labels
-from .verdicts import GateSettings, ResultColumns
+from .comparison_migration import migrate_report_state
+from .comparison_page import MAX_REGRESSED_ROWS, make_comparison_page
+from .comparison_summary import ComparisonSummary
+from .comparison_table import ComparisonTable
+from .comparison_text import format_markdown, format_text
+
+# Pickles of release 0.3 name GateSettings as an attribute of this module.
+from .verdicts import COVERAGE_MEASURE, GateSettings, ResultColumns
 
 MODEL_NAMES = ("baseline", "candidate")
-_MAX_NAMED_REGRESSIONS = 3
-_MAX_LISTED_CLASSES = 10
 
 
 class ComparisonReport:
     """The result of ``fbeta.compare_tables``: one row for all data, then one for each slice.
 
     ``columns`` lists the key columns, then ``rows``, ``baseline``, ``candidate``, ``difference``,
-    ``low``, ``high``, ``p_value``, ``adjusted_p_value`` and ``regressed``. ``report[name]`` returns
-    one column as an array. The keys of the first row are ``None``. A slice that was not tested has
-    NaN for its interval and p-values.
+    ``low``, ``high``, ``p_value``, ``adjusted_p_value``, ``regressed``, ``result`` and ``measure``.
+    ``report[name]`` returns one column as an array. The keys of the first row are ``None``.
+    ``low`` and ``high`` are one-sided bounds of ``difference``, each at ``confidence``. A slice
+    that was not tested has NaN for its bounds and p-values.
     """
 
     #: ``None`` if this was loaded from a pickle that does not store it.
     _row_notes: RowNotes | None = None
+    _changed_rows: Any = None
 
     def __init__(
         self,
         key_names: list[str],
         keys: list[tuple[Any, ...]],
-        numbers: dict[str, Array],
+        numbers: ResultColumns,
         settings: GateSettings,
         class_reports: list[Report],
         duplicate_counts: Mapping[str, int],
@@ -77,14 +63,28 @@ class ComparisonReport:
             self._dropped_count, duplicate_counts, counts_by_model, labels
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state if "_classes" in state else migrate_report_state(state))
+
     @property
     def _dropped_count(self) -> int:
         """The number of ids that are not compared, because of ``ignore`` or ``missing``."""
         report = self._class_reports[0]
         return int(report.rows + report.dropped - self["rows"][0])
 
-    def _format_row_notes(self) -> list[str]:
-        return (self._row_notes or RowNotes(self._dropped_count, {}, {}, {})).format_lines()
+    @property
+    def verdict(self) -> Literal["passed", "failed", "inconclusive"]:
+        """``"failed"`` if a row regressed, ``"passed"`` if all data is ok, or ``"inconclusive"``.
+
+        >>> table = {"id": range(100), "label": [0, 1] * 50, "prediction": [0, 1] * 50}
+        >>> fbeta.compare_tables(table, table, table, on="id").verdict
+        'passed'
+        """
+        tables = filter(None, [self._numbers, self._classes, self._coverage])
+        if any(table["regressed"].any() for table in tables):
+            return "failed"
+        is_from_release_0_3 = self._settings.min_detectable_drop is None
+        return "passed" if is_from_release_0_3 or self["result"][0] == "ok" else "inconclusive"
 
     @property
     def passed(self) -> bool:
@@ -92,12 +92,50 @@ class ComparisonReport:
         return self.verdict == "passed"
 
     @property
-    def verdict(self) -> str:
-        """``"passed"``, ``"failed"`` or ``"inconclusive"``."""
-        tables = filter(None, [self._numbers, self._classes, self._coverage])
-        if any(table["regressed"].any() for table in tables):
-            return "failed"
-        return "passed" if self["result"][0] == "ok" else "inconclusive"
+    def classes(self) -> ComparisonTable:
+        """A table of ``label`` and the same numbers for each class, tested with ``per_class``.
+
+        >>> table = {"id": [1, 2], "label": ["a", "b"], "prediction": ["a", "b"]}
+        >>> result = fbeta.compare_tables(table, table, table, on="id", average="macro")
+        >>> result.classes["label"].tolist(), result.classes["difference"].tolist()
+        (['a', 'b'], [0.0, 0.0])
+        """
+        numbers = dict(self._classes)
+        keys = [(label,) for label in numbers.pop("label").tolist()]
+        return self._make_table(["label"], keys, numbers, "class")
+
+    @property
+    def coverage(self) -> dict[str, Any] | None:
+        """The comparison of the share of answered rows, or ``None`` if it is not tested.
+
+        Its keys are the ``columns``, without the key columns.
+
+        >>> old = {"id": [1, 2], "label": [0, 1], "prediction": [0, 1]}
+        >>> new = {"id": [1, 2], "prediction": [0, None]}
+        >>> fbeta.compare_tables(old, old, new, on="id", missing="wrong").coverage["candidate"]
+        0.5
+        """
+        if self._coverage is None:
+            return None
+        return {name: values.tolist()[0] for name, values in self._coverage.items()}
+
+    @property
+    def _rows(self) -> ComparisonTable:
+        title = ", ".join(self._key_names)
+        return self._make_table(self._key_names, self._keys, self._numbers, title, "all rows")
+
+    def _make_table(
+        self,
+        key_names: Sequence[str],
+        keys: Sequence[tuple[Any, ...]],
+        numbers: ResultColumns,
+        title: str,
+        first_row_name: str | None = None,
+    ) -> ComparisonTable:
+        # Release 0.3 stored a two-sided interval.
+        noun = "interval" if self._settings.min_detectable_drop is None else "bounds"
+        bounds_title = f"{100 * self._settings.confidence:g}% {noun}"
+        return ComparisonTable(key_names, keys, numbers, title, bounds_title, first_row_name)
 
     def _compute_class_sums(self) -> list[_core.ClassSums]:
         """Return the sums of all classes on all rows, for the baseline and the candidate."""
@@ -108,16 +146,13 @@ class ComparisonReport:
 
     @property
     def columns(self) -> list[str]:
-        return [*self._key_names, *self._numbers]
+        return self._rows.columns
 
     def __len__(self) -> int:
         return len(self._keys)
 
     def __getitem__(self, name: str) -> Array:
-        if name not in self._key_names:
-            return self._numbers[name]
-        key_index = self._key_names.index(name)
-        return np.fromiter((key[key_index] for key in self._keys), object, len(self))
+        return self._rows[name]
 
     def to_pandas(self) -> Any:
         """Return a data frame with the ``columns``.
@@ -126,184 +161,76 @@ class ComparisonReport:
         >>> fbeta.compare_tables(table, table, table, on="id").to_pandas()["candidate"].tolist()
         [1.0]
         """
-        return import_optional_module("pandas", "").DataFrame(
-            {name: self[name] for name in self.columns}
-        )
+        return self._rows.to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
-        """Return ``passed``, the settings, ``row_notes``, ``overall`` and ``slices`` as JSON.
+        """Return the result as strict JSON.
+
+        The keys are ``verdict``, ``passed``, the settings, ``sources``, ``row_notes``, ``overall``,
+        ``slices``, ``classes`` and ``coverage``.
 
         >>> table = {"id": [1, 2], "label": [0, 1], "prediction": [0, 1]}
         >>> fbeta.compare_tables(table, table, table, on="id").to_dict()["overall"]["difference"]
         0.0
         """
-        values = zip(
-            *(map(to_json_value, self[name].tolist()) for name in self.columns), strict=True
-        )
-        overall, *slices = (dict(zip(self.columns, row, strict=True)) for row in values)
+        overall, *slices = self._rows._make_data_table().to_json_records()
         overall = {name: overall[name] for name in self._numbers} | {"dropped": self._dropped_count}
         return {
+            "verdict": self.verdict,
             "passed": self.passed,
             **self._settings._asdict(),
+            "sources": dict(self._source_names),
             **({"row_notes": self._row_notes.to_dict()} if self._row_notes else {}),
             "overall": overall,
             "slices": slices,
+            "classes": self.classes._make_data_table().to_json_records(),
+            "coverage": to_json_value(self.coverage),
         }
 
-    def _select_listed_rows(self) -> list[int]:
-        """Return the row of all data, every regressed slice, and then the worst other slices."""
-        is_tested, regressed = ~np.isnan(self["p_value"][1:]), self["regressed"][1:]
-        order = np.lexsort([self["difference"][1:], ~is_tested, ~regressed]) + 1
-        return [0, *order[: max(regressed.sum(), 2 * MAX_LISTED_ROWS)].tolist()]
-
-    def _format_key(self, index: int) -> str:
-        values = (
-            "(missing)" if value is None else format_label(value, 40) for value in self._keys[index]
-        )
-        return ", ".join(values) if index else "all rows"
-
-    def _format_verdict(self) -> str:
-        regressed = [index for index in self._select_listed_rows() if self["regressed"][index]]
-        if not regressed:
-            return "Passed: no significant regression"
-        names = "; ".join(
-            self._format_key(index) if index else "the whole data set"
-            for index in regressed[:_MAX_NAMED_REGRESSIONS]
-        )
-        other_count = len(regressed) - _MAX_NAMED_REGRESSIONS
-        return f"Failed: the candidate is worse on {names}" + f" and {other_count:,} more" * (
-            other_count > 0
-        )
-
-    def _format_cells(self, index: int) -> list[str]:
-        row = {name: values.item(index) for name, values in self._numbers.items()}
-        is_tested = not math.isnan(row["p_value"])
-        return [
-            f"{row['rows']:,}",
-            *(format_score(row[name], ".4f") for name in ("baseline", "candidate")),
-            format_score(row["difference"], "+.4f"),
-            f"{row['low']:+.4f} to {row['high']:+.4f}" if is_tested else "",
-            f"{row['adjusted_p_value']:.4f}" if is_tested else "",
-            row["result"],
-        ]
-
-    def _list_header_cells(self) -> list[str]:
-        interval = f"{100 * self._settings.confidence:g}% interval"
-        return [
-            ", ".join(format_label(name, 40) for name in self._key_names),
-            "Rows",
-            "Baseline",
-            "Candidate",
-            "Change",
-            interval,
-            "Adjusted p",
-            "Result",
-        ]
-
-    def _describe_unlisted_rows(self, listed_count: int) -> str:
-        return f"{format_count(len(self) - listed_count, 'more slice')} did not regress." * (
-            listed_count < len(self)
+    def _make_summary(self) -> ComparisonSummary:
+        coverage = None
+        if self._coverage is not None:
+            coverage = self._make_table([], [()], self._coverage, "", COVERAGE_MEASURE)
+        notes = self._row_notes or RowNotes(self._dropped_count, {}, {}, {})
+        return ComparisonSummary(
+            self.verdict,
+            self._settings,
+            self._rows,
+            self.classes,
+            coverage,
+            self._source_names,
+            notes.format_lines(),
         )
 
     def __repr__(self) -> str:
-        indices, settings = self._select_listed_rows(), self._settings
-        body = ([self._format_key(index), *self._format_cells(index)] for index in indices)
-        lines = [
-            f"{self._format_verdict()} ({settings.average} {settings.measure}, margin "
-            f"{settings.margin:g})",
-            *self._format_row_notes(),
-            format_table([self._list_header_cells(), *body]),
-            self._describe_unlisted_rows(len(indices)),
-        ]
-        return "\n".join(filter(None, lines))
+        return format_text(self._make_summary())
+
+    def to_markdown(self) -> str:
+        """Return a summary that fits a pull request comment, in GitHub-flavored Markdown.
+
+        It has the verdict, the sources, and the 20 worst slices and 10 worst classes.
+
+        >>> table = {"id": range(100), "label": [0, 1] * 50, "prediction": [0, 1] * 50}
+        >>> fbeta.compare_tables(table, table, table, on="id").to_markdown().splitlines()[0]
+        '### Passed: no significant regression'
+        """
+        return format_markdown(self._make_summary())
 
     def to_html(self, title: str | None = None) -> str:
-        """Return a self-contained page: the verdict, the slices, the classes and confused pairs.
+        """Return a self-contained page: the verdict, sources, slices, classes and regressed rows.
 
         Args:
             title: The heading of the page. By default it is the verdict.
 
-        >>> table = {"id": [1, 2], "label": [0, 1], "prediction": [0, 1]}
+        >>> table = {"id": range(100), "label": [0, 1] * 50, "prediction": [0, 1] * 50}
         >>> "Passed" in fbeta.compare_tables(table, table, table, on="id").to_html()
         True
         """
-        settings = self._settings
-        summary = (
-            f"On all {format_count(self['rows'][0].item(), 'row')}, {settings.average} "
-            f"{settings.measure} goes from "
-            f"{format_score(self['baseline'][0])} with the baseline to "
-            f"{format_score(self['candidate'][0])} with the candidate. "
-            "Higher is better, and 1 is perfect. "
-            f"{' '.join(self._format_row_notes())}"
-        )
-        sections = [
-            self._make_slice_section(),
-            self._make_class_section(),
-            *make_confusion_sections(
-                self._class_reports[1]._matrix, "Most confused pairs of the candidate"
-            ),
-        ]
-        return make_page(
-            title or self._format_verdict(),
-            summary,
-            sections,
-            "passed" if self.passed else "failed",
-        )
-
-    def _make_slice_section(self) -> Markup:
-        indices, settings = self._select_listed_rows(), self._settings
-        limit = (
-            float(np.nan_to_num(np.abs([self["low"][indices], self["high"][indices]])).max()) or 1.0
-        )
-
-        def make_row(index: int) -> list[str | Markup]:
-            interval = self["low"][index], self["high"][index]
-            cells = self._format_cells(index)
-            return [
-                make_label(self._format_key(index)),
-                *cells[:4],
-                make_bar(self["difference"][index], interval, 0, (-limit, limit)),
-                *cells[4:],
-            ]
-
-        header = self._list_header_cells()
-        header.insert(5, "")
-        row_classes = ["failed" * bool(self["regressed"][index]) for index in indices]
-        return make_section(
-            "Slices, largest drop first" if self._key_names else "All rows",
-            "A row has regressed if its score "
-            f"drops{f' by more than {settings.margin:g}' * (settings.margin > 0)} and chance "
-            "cannot explain the drop "
-            f"(adjusted p below {1 - settings.confidence:g}). Each bar is the plausible range of "
-            "the change, and the line marks no change. "
-            f"Slices with fewer than {format_count(settings.min_rows, 'row')} are not tested. "
-            f"{self._describe_unlisted_rows(len(indices))}",
-            make_table(header, map(make_row, indices), 1, row_classes),
-        )
-
-    def _make_class_section(self) -> Markup:
-        baseline, candidate = self._class_reports
-        baseline_by_name = dict(zip(baseline.names, baseline.fbeta.tolist(), strict=True))
-        names = candidate.names
-        baseline_scores = np.array([baseline_by_name.get(name, math.nan) for name in names])
-        changes = candidate.fbeta - baseline_scores
-        rows = (
-            [
-                make_label(names[index]),
-                format_number(candidate.support[index].item()),
-                *(format_score(scores[index]) for scores in (baseline_scores, candidate.fbeta)),
-                format_score(changes[index], "+.3f"),
-                make_bar(candidate.fbeta[index], reference=baseline_scores[index]),
-            ]
-            for index in select_worst_indices(changes, _MAX_LISTED_CLASSES).tolist()
-        )
-        return make_section(
-            "Classes, largest drop first"
-            if len(names) <= _MAX_LISTED_CLASSES
-            else f"The {_MAX_LISTED_CLASSES} largest drops among {len(names):,} classes",
-            f"The {self._settings.measure} of each class on all rows. The bar is the candidate, "
-            "and the line is the baseline. These changes are not tested.",
-            make_table(["Class", "True rows", "Baseline", "Candidate", "Change", ""], rows),
+        regressed_rows = {}
+        if self._changed_rows is not None:
+            regressed_rows = self._changed_rows.get_columns("regressed", MAX_REGRESSED_ROWS)
+        return make_comparison_page(
+            self._make_summary(), title, regressed_rows, self._class_reports[1]._matrix
         )
 
     def _repr_html_(self) -> str:

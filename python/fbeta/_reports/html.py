@@ -15,11 +15,15 @@ _MAX_LABEL_WIDTH = 80
 _STYLE = """
 .fbeta{font:15px/1.45 system-ui,sans-serif;color:#1d2733;background:#fff;max-width:66em;
 margin:auto;padding:1em 1.5em}
-.fbeta h1{font-size:1.5em;margin:.3em 0;padding:.5em .7em;border-radius:6px;background:#eef2f6}
+.fbeta h1{font-size:1.5em;margin:.3em 0;padding:.5em .7em;border-radius:6px;background:#eef2f6;
+overflow-wrap:anywhere}
 .fbeta h1.passed{background:#e3f4e8;color:#17602f}
 .fbeta h1.failed{background:#fbe7e4;color:#9c2317}
+.fbeta h1.inconclusive{background:#fdf3d7;color:#6f4e00}
 .fbeta h2{font-size:1.15em;margin:1.6em 0 .2em}
 .fbeta p{margin:.4em 0;color:#4a5868}
+.fbeta ul{margin:.6em 0;padding-left:1.3em;overflow-wrap:anywhere}
+.fbeta section{overflow-x:auto}
 .fbeta table{border-collapse:collapse;margin:.5em 0;font-variant-numeric:tabular-nums}
 .fbeta td,.fbeta th{padding:.25em .7em;border-bottom:1px solid #e3e8ee;text-align:right;
 white-space:nowrap}
@@ -27,6 +31,7 @@ white-space:nowrap}
 .fbeta .label{text-align:left;white-space:normal;overflow-wrap:anywhere;min-width:5em;
 max-width:22em}
 .fbeta tr.failed{background:#fdf1ef;color:#9c2317;font-weight:600}
+.fbeta tr.inconclusive{background:#fffaeb}
 .fbeta .track{display:block;position:relative;width:11em;height:.9em;background:#eef2f6}
 .fbeta .track i{position:absolute;top:0;height:100%;background:#3b75af;print-color-adjust:exact}
 .fbeta .track .range{background:#a9c4df}
@@ -116,7 +121,7 @@ def make_section(heading: str, explanation: str, table: Markup) -> Markup:
 
 
 def make_page(title: str, summary: str, sections: Iterable[Markup], outcome: str = "") -> str:
-    """Return a whole page. An ``outcome`` of ``"passed"`` or ``"failed"`` colors the title."""
+    """Return a whole page. ``outcome`` is a verdict of the gate, and colors the title."""
     # Notebooks typeset text between dollar signs as math, unless it has these CSS classes.
     content = make_element(
         "div",
