@@ -32,8 +32,8 @@ def make_comparison_page(
     """Return the page. ``regressed_rows`` has the columns of the example rows, or is empty."""
     sections = [
         _make_fact_list(summary),
-        _make_slice_section(summary),
         *_make_coverage_sections(summary),
+        _make_slice_section(summary),
         _make_class_section(summary),
         *_make_regressed_row_sections(regressed_rows),
         *make_confusion_sections(candidate_matrix, "Most confused pairs of the candidate"),

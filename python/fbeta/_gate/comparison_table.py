@@ -21,7 +21,7 @@ from .verdicts import FALSE_POSITIVE_MEASURE
 
 #: Follows the result of a row whose measure is ``FALSE_POSITIVE_MEASURE``.
 FALLBACK_MARKER = "(*)"
-_MAX_NAME_WIDTH = 80
+_MAX_NAME_WIDTH = 200
 
 
 class ComparisonTable:
@@ -92,9 +92,10 @@ class ComparisonTable:
     def _format_name(self, index: int) -> str:
         if index == 0 and self._first_row_name is not None:
             return self._first_row_name
-        return ", ".join(
+        components = (
             "(missing)" if value is None else format_label(value, 40) for value in self._keys[index]
         )
+        return format_label(", ".join(components), _MAX_NAME_WIDTH)
 
     def _format_bounds(self, index: int) -> str:
         low, high = self["low"][index], self["high"][index]
@@ -120,17 +121,18 @@ class ComparisonTable:
             bounds = self["low"][index], self["high"][index]
             return make_bar(self["difference"][index], bounds, 0, (-bar_limit, bar_limit))
 
-        def format_name(index: int) -> str:
-            return format_label(self._format_name(index), _MAX_NAME_WIDTH)
-
         columns = [
             Column(
                 None,
                 indices,
-                CellFormat(self._title and format_label(self._title, _MAX_NAME_WIDTH), format_name),
-                CellFormat(self._title, lambda index: make_label(format_name(index))),
+                CellFormat(
+                    self._title and format_label(self._title, _MAX_NAME_WIDTH), self._format_name
+                ),
+                CellFormat(self._title, lambda index: make_label(self._format_name(index))),
                 is_label=True,
             ),
+            # On a narrow screen, the last columns of a page are outside the viewport.
+            make_html_column("Result", len(self), self._format_result),
             make_count_column("rows", self["rows"], "Rows", "Rows"),
             make_column("Baseline", self["baseline"], lambda score: format_score(score, ".4f")),
             make_column("Candidate", self["candidate"], lambda score: format_score(score, ".4f")),
@@ -140,12 +142,9 @@ class ComparisonTable:
         if not np.isnan(self["low"]).all():
             columns.append(make_column(self._bounds_title, indices, self._format_bounds))
         if not np.isnan(p_values := self["adjusted_p_value"]).all():
-            columns.append(
-                make_column("Adjusted p", p_values, lambda p: "" if math.isnan(p) else f"{p:.4f}")
-            )
-        return ResultTable(
-            [*columns, make_column("Result", indices, self._format_result)], len(self)
-        )
+            columns.append(make_column("Adjusted p", p_values, _format_p_value))
+        columns.append(Column(None, indices, CellFormat("Result", self._format_result)))
+        return ResultTable(columns, len(self))
 
     def _to_html(self, indices: Array) -> Markup:
         """Return the rows at ``indices``, colored by their result, with bars of a common scale."""
@@ -154,3 +153,7 @@ class ComparisonTable:
         css_class_by_result = {"regressed": "failed", "inconclusive": "inconclusive"}
         row_classes = [css_class_by_result.get(result, "") for result in self["result"][indices]]
         return self._make_display_table(bar_limit).to_html(indices, row_classes)
+
+
+def _format_p_value(p_value: float) -> str:
+    return "" if math.isnan(p_value) else "<0.0001" if p_value < 1e-4 else f"{p_value:.4f}"

@@ -13,7 +13,7 @@ from .comparison_summary import (
 from .comparison_table import ComparisonTable
 
 _MAX_TEXT_ROWS = 60
-# With names of at most 80 characters, these limits keep a comment far below GitHub's 65,536.
+# With names of at most 200 characters, these limits keep a comment far below GitHub's 65,536.
 _MAX_MARKDOWN_SLICES = 20
 _MAX_MARKDOWN_CLASSES = 10
 _MAX_SOURCE_WIDTH = 200

@@ -15,6 +15,7 @@ _MAX_LABEL_WIDTH = 80
 _STYLE = """
 .fbeta{font:15px/1.45 system-ui,sans-serif;color:#1d2733;background:#fff;max-width:66em;
 margin:auto;padding:1em 1.5em}
+.fbeta:has(h1[class]){max-width:78em}
 .fbeta h1{font-size:1.5em;margin:.3em 0;padding:.5em .7em;border-radius:6px;background:#eef2f6;
 overflow-wrap:anywhere}
 .fbeta h1.passed{background:#e3f4e8;color:#17602f}
@@ -23,7 +24,6 @@ overflow-wrap:anywhere}
 .fbeta h2{font-size:1.15em;margin:1.6em 0 .2em}
 .fbeta p{margin:.4em 0;color:#4a5868}
 .fbeta ul{margin:.6em 0;padding-left:1.3em;overflow-wrap:anywhere}
-.fbeta section{overflow-x:auto}
 .fbeta table{border-collapse:collapse;margin:.5em 0;font-variant-numeric:tabular-nums}
 .fbeta td,.fbeta th{padding:.25em .7em;border-bottom:1px solid #e3e8ee;text-align:right;
 white-space:nowrap}
