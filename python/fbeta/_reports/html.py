@@ -16,6 +16,7 @@ _STYLE = """
 .fbeta{font:15px/1.45 system-ui,sans-serif;color:#1d2733;background:#fff;max-width:66em;
 margin:auto;padding:1em 1.5em}
 .fbeta:has(h1[class]){max-width:78em}
+.fbeta:has(h1[class]) .label{min-width:7em}
 .fbeta h1{font-size:1.5em;margin:.3em 0;padding:.5em .7em;border-radius:6px;background:#eef2f6;
 overflow-wrap:anywhere}
 .fbeta h1.passed{background:#e3f4e8;color:#17602f}
