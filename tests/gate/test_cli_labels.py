@@ -217,9 +217,9 @@ def test_compare_starts_with_the_rows_that_were_not_scored_as_given(run):
         "Dropped as ignored or missing: 1 row.",
         "Unanswered, and scored as predicting no class: 2 rows of candidate.",
     ]
-    assert run(command).splitlines()[1:4] == lines
+    assert run(command, expected_status=3).splitlines()[1:4] == lines
     assert " ".join(lines) in Path("page.html").read_text()
-    notes = json.loads(run(command, "--json"))["row_notes"]
+    notes = json.loads(run(command, "--json", expected_status=3))["row_notes"]
     assert notes["unanswered"] == {"baseline": 0, "candidate": 2}
 
 
