@@ -94,7 +94,10 @@ class ComparisonSummary(NamedTuple):
             )
         unit = "clusters" if settings.has_clusters else "rows"
         if math.isnan(drop):
-            return ["The data rule out no drop on all rows.", f"Compare the models on more {unit}."]
+            return [
+                "The data cannot rule out a drop of any size.",
+                f"Compare the models on more {unit}.",
+            ]
         return [
             f"{confidence}, the data rule out only a drop of more than {drop:.4f} on all rows; "
             f"to pass, they must rule out {settings.margin + settings.min_detectable_drop:g}.",
