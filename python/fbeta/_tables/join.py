@@ -43,15 +43,30 @@ class _Table(NamedTuple):
     id_offset: int
 
 
+class RowIds(NamedTuple):
+    """The ids of some joined rows. It references the ids of all rows until they are decoded."""
+
+    ids: _core.Ids
+    #: The index in ``ids`` of each row.
+    indices: Array
+
+    def decode(self, column_count: int, selection: Any = slice(None)) -> list[list[Any]]:
+        """Return the values of each id column at the rows ``selection``."""
+        indices = self.indices[selection].tolist()
+        values = list(itertools.chain.from_iterable(map(self.ids.decode, indices)))
+        return [values[column::column_count] for column in range(column_count)]
+
+
 class JoinedRows:
     """One row for each distinct id of some sources, in order of first occurrence.
 
     Args:
         sources: Each source by the name of its argument. The first has the truth.
         specs: The columns to read. Each of the first ``label_count`` is from its own source, in
-            order, unless there is only one. Each other is from the first source that has it.
+            order, or from the last source. Each other is from the first source that has it.
         label_count: The number of ``specs`` that are the truth, a prediction or scores.
-        on: The name of the id column, or several names.
+        on: The name of the id column, or several names. With one source it may be ``None``, which
+            keeps every row.
         task: The options for reading.
         progress: A tqdm bar, or ``None``.
         dtypes: See ``count_table``.
@@ -68,7 +83,7 @@ class JoinedRows:
         dtypes: Dtypes = None,
     ) -> None:
         id_specs = [ColumnSpec(name, "on") for name in list_names(on)]
-        if not id_specs:
+        if not id_specs and (on is not None or len(sources) > 1):
             raise ValueError("on must name the id column by which the rows are matched")
         for spec, argument in specs:
             validate_column_name(unwrap_values(spec), argument)
@@ -94,27 +109,35 @@ class JoinedRows:
         #: The policy with which the labels must be counted.
         self.policy: _core.LabelPolicy
         loaded, self.policy = _load_sources(sources, queries, progress)
-        row_counts = [sum(map(len, rows.ids)) for rows in loaded]
-        self._ids, table_rows, duplicates = _core.join_ids(
-            [(name, rows.ids) for name, rows in zip(sources, loaded, strict=True)], task.threads
-        )
+        self.columns: list[LoadedColumn | LoadedKeys] = []
+        for (spec, argument), owner in zip(specs, self._owners, strict=True):
+            with prefix_errors(list(sources)[owner]):
+                column_class = LoadedKeys if argument in KEY_ARGUMENTS else LoadedColumn
+                self.columns.append(column_class(loaded[owner].columns.pop(0), spec, argument))
+        self._ids: _core.Ids | None = None
+        if id_specs:
+            row_counts = [sum(map(len, rows.ids)) for rows in loaded]
+            self._ids, table_rows, duplicates = _core.join_ids(
+                [(name, rows.ids) for name, rows in zip(sources, loaded, strict=True)], task.threads
+            )
+        else:
+            row_counts = [len(self.columns[0])]
+            table_rows = [np.arange(row_counts[0], dtype=np.uint32)]
+            duplicates = [np.empty(0, np.uint32)]
         offsets = np.cumsum([0, *row_counts[:-1]]).tolist()
         self._tables = list(map(_Table, sources, table_rows, offsets, strict=True))
         #: For each source, the number of rows that were removed because they repeat an id.
         self.duplicate_counts = {
             name: len(pairs) // 2 for name, pairs in zip(sources, duplicates, strict=True)
         }
-        self.columns: list[LoadedColumn | LoadedKeys] = []
-        for (spec, argument), owner in zip(specs, self._owners, strict=True):
+        for column, owner in zip(self.columns, self._owners, strict=True):
             with prefix_errors(self._tables[owner].name):
-                column_class = LoadedKeys if argument in KEY_ARGUMENTS else LoadedColumn
-                column = column_class(loaded[owner].columns.pop(0), spec, argument)
                 if len(column) != row_counts[owner]:
                     raise ValueError(
-                        f"{argument} has {len(column):,} rows but on has {row_counts[owner]:,}"
+                        f"{column.argument} has {len(column):,} rows but "
+                        f"{'on' if id_specs else specs[0].argument} has {row_counts[owner]:,}"
                     )
                 self._reject_conflicts(column, self._tables[owner], duplicates[owner])
-            self.columns.append(column)
         #: The decision for each joined row, by the index of each ``at_least`` column with ``by``.
         self._decisions: dict[int, AtLeast] = {}
         key_indices = {name: column_count + index for index, name in enumerate(threshold_keys)}
@@ -151,9 +174,15 @@ class JoinedRows:
             )
 
     def get_id(self, joined_row: int) -> Any:
+        if self._ids is None:
+            return joined_row
         table = next(table for table in self._tables if table.rows[joined_row] != _NO_ROW)
         values = self._ids.decode(table.id_offset + int(table.rows[joined_row]))
         return values[0] if len(values) == 1 else tuple(values)
+
+    def gather_ids(self, joined_rows: Array) -> RowIds | None:
+        """Return the ids of ``joined_rows``, which the truth must have, or ``None`` without ids."""
+        return None if self._ids is None else RowIds(self._ids, self._tables[0].rows[joined_rows])
 
     def gather(self, column_index: int, joined_rows: Any = slice(None)) -> Any:
         """Return the values of one column at ``joined_rows``."""
@@ -174,7 +203,7 @@ class JoinedRows:
             yield
         except ValueError as error:
             detail = get_error_detail(error)
-            if detail.row is None:
+            if detail.row is None or self._ids is None:
                 raise
             if detail.kind == _core.ErrorKind.MISSING and any(
                 table.rows[detail.row] == _NO_ROW for table in self._tables

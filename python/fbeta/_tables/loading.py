@@ -34,6 +34,7 @@ from .column_roles import KEY_ARGUMENTS, LABEL_ARGUMENTS
 class LoadedRows:
     """The batches of one source. It is what ``LoadTask`` gives where ``CountTask`` gives counts."""
 
+    #: It is empty if no id column is read.
     ids: list[_core.Ids]
     #: For each column other than the ids: its batches or, for keys, one ``_core.GroupIndex``.
     columns: list[Any]
@@ -59,7 +60,7 @@ class LoadedRows:
 class LoadTask(NamedTuple):
     """Keeps each batch. Readers take it in place of a ``CountTask``, whose options it repeats."""
 
-    #: The argument that each column is read for. The last are ``"on"``.
+    #: The argument that each column is read for. Any that are ``"on"`` are last.
     arguments: list[str]
     policy: _core.LabelPolicy
     labels: Any
@@ -76,16 +77,16 @@ class LoadTask(NamedTuple):
         self, columns: Sequence[Column], rows_before: int | None = 0
     ) -> tuple[LoadedRows, None, bool]:
         """Same as ``CountStream.bind_batch``, but the result has the rows, without a batch."""
-        value_count = self.arguments.index("on")
+        value_count = len(self.arguments) - self.arguments.count("on")
         id_columns = list(map(_adapt_id_column, columns[value_count:]))
-        ids = _core.Ids(id_columns, rows_before, self.verbatim_id_indices)
+        ids = [_core.Ids(id_columns, rows_before, self.verbatim_id_indices)] if id_columns else []
         values = [
             _load_keys(column, argument)
             if argument in KEY_ARGUMENTS
-            else [_load_batch(column, argument)]
+            else [load_batch(column, argument)]
             for column, argument in zip(columns[:value_count], self.arguments, strict=False)
         ]
-        return LoadedRows([ids], values), None, False
+        return LoadedRows(ids, values), None, False
 
     def finish(self, results: Iterable[LoadedRows]) -> LoadedRows | None:
         rows: LoadedRows | None = functools.reduce(merge_counts, results, None)
@@ -116,7 +117,7 @@ def _adapt_id_column(values: Any) -> Any:
     return column
 
 
-def _load_batch(values: Any, argument: str) -> Any:
+def load_batch(values: Any, argument: str) -> Any:
     """Return a list of adapted columns: one, or three for entities."""
     if isinstance(values, Argmax):  # decoded now, so that the scores are not kept
         labels = _core.PackedColumn([adapt_column(values, argument)], True, argument)
@@ -197,7 +198,7 @@ class LoadedKeys:
 
 
 def _get_remaining_wrapper(spec: Any) -> Wrapper | None:
-    """Return the wrapper of ``spec`` without the parts that ``_load_batch`` has applied."""
+    """Return the wrapper of ``spec`` without the parts that ``load_batch`` has applied."""
     if isinstance(spec, Argmax) or not isinstance(spec, Wrapper):
         return None
     return spec if isinstance(spec, ModelOutput) else spec._with_values(None)
