@@ -19,6 +19,7 @@ from .._tables.column_types import Dtypes
 from .._tables.label_validation import reject_absent_labels, validate_predicted_labels
 from .._tables.loading import LoadTask
 from .._types import Average, Beta, ClassWeight, Label, Labels, Missing, ZeroDivision
+from .changed_rows import ChangedRows
 from .comparison_report import MODEL_NAMES, ComparisonReport
 from .inputs import GateInputs, load_gate_inputs
 from .model_pair import ModelPair
@@ -34,11 +35,13 @@ from .verdicts import (
 
 def compare_tables(
     truth: Any,
-    baseline: Any,
-    candidate: Any,
+    baseline: Any = None,
+    candidate: Any = None,
     *,
-    on: str | Sequence[str],
+    on: str | Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
+    by_each: str | Sequence[str] | None = None,
+    include: str | Sequence[str] | None = None,
     y_true: Any = "label",
     y_pred: Any = "prediction",
     beta: Beta = 1.0,
@@ -73,14 +76,21 @@ def compare_tables(
     over the classes in the truth of each slice.
 
     Args:
-        truth: The source of the true labels, of any kind that ``fbeta.count_table`` joins.
-        baseline: The source of the predictions of the current model.
+        truth: The source of the true labels, of any kind that ``fbeta.count_table`` joins. If
+            it is the only source, it has the predictions of both models too.
+        baseline: The source of the predictions of the current model or, without ``candidate``, of
+            both models.
         candidate: The source of the predictions of the new model.
-        on: See ``fbeta.count_table``.
+        on: See ``fbeta.count_table``. It is optional with one source.
         by: The name of the column to slice by, or several names. It is read from the first of the
-            three sources that has it, as are ``cluster`` and the weights.
+            sources that has it, as are ``by_each``, ``include``, ``cluster`` and the weights.
+        by_each: The names of columns to slice by separately, in place of ``by``. A numeric column
+            of more than 20 distinct values is cut at its quartiles, into ranges such as
+            ``"1 to 25"``. The key columns of the result are ``column`` and ``value``.
+        include: The names of columns to add to ``result.get_changed_rows()``.
         y_true: See ``fbeta.count_table``.
-        y_pred: The name of the column of predictions in both ``baseline`` and ``candidate``.
+        y_pred: The name of the column of predictions in both ``baseline`` and ``candidate``, or a
+            tuple with the baseline's and the candidate's. Each may be inside a wrapper.
         beta: See ``fbeta.score``.
         average: See ``fbeta.score``. ``"auto"`` is ``"binary"`` if the truth has only 0 and 1,
             and otherwise ``"macro"``. If the truth is binary, a prediction that is neither class
@@ -115,6 +125,13 @@ def compare_tables(
     >>> result = fbeta.compare_tables(truth, old, new, on="id")
     >>> result["result"][0], result["difference"].round(3)
     ('regressed', array([-0.333]))
+
+    One source with a column for each model needs no id:
+
+    >>> table = truth | {"old": old["prediction"], "new": new["prediction"], "length": range(100)}
+    >>> result = fbeta.compare_tables(table, y_pred=("old", "new"), by_each=["length"])
+    >>> result["value"].tolist()
+    [None, '0 to 24', '25 to 49', '50 to 74', '75 to 99']
     """
     _validate_score_change(margin, "margin")
     _validate_score_change(min_detectable_drop, "min_detectable_drop")
@@ -131,6 +148,8 @@ def compare_tables(
         weight=make_weight_column(sample_weight, frequency),
         cluster=cluster,
         by=by,
+        by_each=by_each,
+        include=include,
         dtypes=dtypes,
         progress=progress,
     )
@@ -172,7 +191,7 @@ def compare_tables(
         classes=classes,
         coverage=coverage,
         source_names=inputs.source_names,
-        changed_rows=None,
+        changed_rows=ChangedRows(inputs, pair.changes, task),
     )
 
 

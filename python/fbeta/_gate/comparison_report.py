@@ -119,6 +119,31 @@ class ComparisonReport:
         key_index = self._key_names.index(name)
         return np.fromiter((key[key_index] for key in self._keys), object, len(self))
 
+    def get_changed_rows(self, include: str | list[str] | None = None) -> dict[str, list[Any]]:
+        """Return the rows on which the two predictions differ, as a dict of columns.
+
+        The columns are the ids (or ``row``, from 0, without ``on``), the columns of ``by`` or
+        ``by_each``, ``label``, ``baseline``, ``candidate``, ``change``, and the columns that
+        ``compare_tables`` was asked to ``include``. The rows are sorted by ``change``:
+        ``"regressed"`` if the candidate has more errors, ``"improved"`` if it has fewer, and
+        otherwise ``"changed"``. A row without a true label is left out.
+
+        Args:
+            include: The names of columns that the result must have. The sources are not read
+                again, so a column that ``compare_tables`` did not read is an error.
+
+        >>> table = {"label": [0, 1, 1], "old": [1, 1, 1], "new": [0, 1, 0], "text": [*"abc"]}
+        >>> result = fbeta.compare_tables(table, y_pred=("old", "new"), include=["text"])
+        >>> rows = result.get_changed_rows()
+        >>> rows["row"], rows["change"], rows["text"]
+        ([2, 0], ['regressed', 'improved'], ['c', 'a'])
+        """
+        if (changed_rows := getattr(self, "_changed_rows", None)) is None:
+            raise ValueError("this report was saved without its rows; run compare_tables again")
+        changed_rows.validate_included(include)
+        columns: dict[str, list[Any]] = changed_rows.get_columns()
+        return columns
+
     def to_pandas(self) -> Any:
         """Return a data frame with the ``columns``.
 

@@ -1,7 +1,6 @@
 """The group of each row, for the functions that need more than the counts of each group."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -24,12 +23,6 @@ def index_groups(
         empty_string_is_missing,
     )
     return convert_group_keys(index, keys), get_shape(keys[0].column)
-
-
-def factorize_key_columns(columns: Sequence[Column], is_tuple: bool) -> tuple[Array, list[Any]]:
-    """Return the index of each row's key, and the distinct keys in order."""
-    index = index_groups(columns)[0].resolve()
-    return index.counts.get_indices(), index.list_keys(is_tuple)
 
 
 def encode_key_column(values: Column, empty_string_is_missing: bool = False) -> EncodedKeys:
