@@ -11,7 +11,9 @@ from .._options import ScoreOptions
 from .._reports.row_notes import make_row_notes
 from .._tables.count_table import TableCounts, build_table_query, count_query
 from .._tables.label_validation import reject_absent_labels
+from .gate_arguments import build_gate_arguments
 from .label_formats import Options, reject_misread_label_sets, wrap_label_columns
+from .row_files import write_rows
 
 _QUERY_OPTIONS = (
     "y_true",
@@ -115,9 +117,11 @@ def _replace_non_finite(value: Any) -> Any:
 
 def run_compare(options: Options) -> Output:
     result = fbeta.compare_tables(
-        **wrap_label_columns(options) | {"average": _get_average(options)}
+        **build_gate_arguments(options) | {"average": _get_average(options)}
     )
     reject_misread_label_sets(options, result._compute_class_sums())
+    if "changed_rows" in options:
+        write_rows(options["changed_rows"], result.get_changed_rows())
     return Output(repr(result), result.to_dict, result.to_html, result.passed)
 
 

@@ -26,6 +26,10 @@ class _DtypeAction(argparse.Action):
 
 
 _SOURCE_HELP = "a Parquet, CSV, TSV or JSON file, a directory of them, or a quoted glob"
+_HELP_BY_OPTIONAL_SOURCE = {
+    "baseline": "the baseline's predictions; omit it if truth has the columns of both models",
+    "candidate": "the candidate's predictions; omit it if an earlier source has both models",
+}
 _EXIT_STATUS_HELP = (
     "exit status: 0 on success, 1 if the gate or --fail-under fails, 2 for bad input"
 )
@@ -40,10 +44,21 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
     "truth": ({"metavar": "SOURCE"}, "read the true labels from this source; needs --on"),
     "on": (_COLUMNS, "the id column that matches rows; repeat it for several"),
     "by": (_COLUMNS, "the column to slice by; repeat it for several"),
+    "by-each": (
+        _COLUMNS,
+        "slice by this column alone, at its quartiles if it has over 20 numbers; repeatable",
+    ),
     "y-true": (_COLUMN | {"default": "label"}, "the column of true labels (default: label)"),
     "y-pred": (
         _COLUMN | {"default": "prediction"},
         "the column of predictions (default: prediction)",
+    ),
+    "baseline-pred": (_COLUMN, "the column of the baseline's predictions (default: --y-pred)"),
+    "candidate-pred": (_COLUMN, "the column of the candidate's predictions (default: --y-pred)"),
+    "include": (_COLUMNS, "a column to add to the changed rows, such as the text; repeatable"),
+    "changed-rows": (
+        {"metavar": "PATH"},
+        "write the rows on which the models differ to PATH, a .csv or .jsonl file",
     ),
     "y-score": (_COLUMN | {"default": "score"}, "the column of scores (default: score)"),
     "dtype": (
@@ -91,6 +106,7 @@ _COMMON_OPTIONS = (
     "on by y-true sample-weight frequency beta pos-label ignore missing confidence threads json "
     "html dtype"
 )
+_GATE_INPUT_OPTIONS = "by-each baseline-pred candidate-pred include changed-rows"
 _LABEL_OPTIONS = (
     "y-pred label-sets multilabel spans scheme separator average labels exclude zero-division "
     "min-rows resamples seed"
@@ -105,7 +121,7 @@ _COMMANDS = {
     ),
     "compare": (
         ["truth", "baseline", "candidate"],
-        f"margin cluster {_LABEL_OPTIONS}",
+        f"margin cluster {_GATE_INPUT_OPTIONS} {_LABEL_OPTIONS}",
         "test whether a candidate model is worse than a baseline, overall or on any slice",
         "gold.csv old.jsonl new.jsonl --on id --by segment --html report.html",
     ),
@@ -138,23 +154,24 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fbeta {fbeta.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (sources, option_names, description, example) in _COMMANDS.items():
+        usage = (
+            f"[{source}]" if source in _HELP_BY_OPTIONAL_SOURCE else source for source in sources
+        )
         command = commands.add_parser(
             name,
             help=description,
             description=description,
-            usage=f"%(prog)s {' '.join(sources)} [options]",
+            usage=f"%(prog)s {' '.join(usage)} [options]",
             epilog=f"example: fbeta {name} {example}\n\n{_EXIT_STATUS_HELP}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
             argument_default=argparse.SUPPRESS,
         )
         for source in sources:
-            command.add_argument(source, help=_SOURCE_HELP)
+            if source in _HELP_BY_OPTIONAL_SOURCE:
+                command.add_argument(source, nargs="?", help=_HELP_BY_OPTIONAL_SOURCE[source])
+            else:
+                command.add_argument(source, help=_SOURCE_HELP)
         for option, (settings, help_text) in _OPTIONS.items():
             if option in f"{_COMMON_OPTIONS} {option_names}".split():
-                command.add_argument(
-                    f"--{option}",
-                    help=help_text,
-                    required=(name, option) == ("compare", "on"),
-                    **settings,
-                )
+                command.add_argument(f"--{option}", help=help_text, **settings)
     return parser
