@@ -148,14 +148,14 @@ pub fn join_tables(tables: Vec<(String, Vec<IdBatch>)>, threads: Threads) -> Res
     let kinds = merge_kinds(tables.iter().flat_map(|(_, batches)| batches));
     let (mut normalized, mut row_counts, mut table_kinds) = (Vec::new(), Vec::new(), Vec::new());
     for (name, batches) in tables {
-        let (own_kinds, mut row_count) = (merge_kinds(batches.iter()), 0);
+        let (batch_kinds, mut row_count) = (merge_kinds(batches.iter()), 0);
         for batch in batches {
             let ids = batch.normalize(&kinds).map_err(|e| name_table(e, &name, row_count))?;
             row_count += ids.row_count();
             normalized.push(ids);
         }
         row_counts.push(row_count);
-        table_kinds.push((name, own_kinds));
+        table_kinds.push((name, batch_kinds));
     }
     let ids = Ids::concatenate(normalized)?;
     let join = Join::new(&ids, &row_counts, threads)?;

@@ -91,7 +91,7 @@ def test_point_beside_decimal_comma_is_an_error(rows, options, write_file):
         fbeta.count_table(path, sample_weight="weight", **options)
 
 
-def test_each_file_has_its_own_decimal_mark(write_file, tmp_path):
+def test_decimal_mark_is_found_for_each_file(write_file, tmp_path):
     write_file("a.csv", "label;score\n1;1,000\n0;0,998\n")
     write_file("b.csv", "label,score\n1,1.500\n0,0.25\n")
     expected = fbeta.count_scores([1, 0, 1, 0], [1, 0.998, 1.5, 0.25])

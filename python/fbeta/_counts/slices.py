@@ -111,10 +111,10 @@ class Slices[MatrixT: BaseConfusionMatrix = ConfusionMatrix](GroupedCounts[Matri
         return cast("MatrixT", wrap_matrix(core_counts))
 
     def _make_empty_like(self, other: KeyedCounts) -> _core.Matrix:
-        own = self._state.counts
-        is_multilabel = own.multilabel or other.counts.multilabel
+        counts = self._state.counts
+        is_multilabel = counts.multilabel or other.counts.multilabel
         return _core.Matrix(
-            is_multilabel, own.fixed_labels, own.policy, own.masks, len(other.types)
+            is_multilabel, counts.fixed_labels, counts.policy, counts.masks, len(other.types)
         )
 
     def __eq__(self, other: object) -> bool:
