@@ -151,3 +151,30 @@ def test_error_rates_are_at_most_nominal(population):
 @pytest.mark.slow
 def test_small_drop_in_every_slice_is_found():
     assert gate_populations.simulate_verdicts("binary", 5000, 50, 0.02)["failed"] >= 0.75
+
+
+@pytest.mark.parametrize("option", ["beta", "class_weight"])
+def test_per_class_option_needs_no_entry_for_invalid_prediction(option):
+    labels = ["yes", "no"] * 100
+    new = ["refused", "no"] * 20 + labels[40:]
+    result = run_gate(labels, labels, new, average="macro", **{option: {"yes": 2, "no": 1}})
+    expected = {"beta": (5 / 6 + 1) / 2, "class_weight": (2 * 8 / 9 + 1) / 3}[option]
+    assert result["candidate"][0] == pytest.approx(expected)
+    assert result.classes["label"].tolist() == ["no", "yes"]
+    with pytest.raises(ValueError, match=f"{option} has no entry for the class 'no'"):
+        run_gate(labels, labels, new, average="macro", **{option: {"yes": 2}})
+
+
+def test_binary_beta_needs_only_the_entry_of_pos_label():
+    labels = ["yes", "no"] * 100
+    result = run_gate(labels, labels, ["no"] * 40 + labels[40:], pos_label="yes", beta={"yes": 2})
+    assert result["candidate"][0] == pytest.approx(5 / 6)
+
+
+@pytest.mark.parametrize("invalid_count", [0, 45])
+def test_pos_label_is_valid_if_every_true_row_is_negative(invalid_count):
+    labels = ["no"] * 200
+    new = ["yes"] * 10 + ["refused"] * invalid_count + labels[10 + invalid_count :]
+    result = run_gate(labels, labels, new, pos_label="yes")
+    assert result["candidate"][0] == pytest.approx(0.95)
+    assert result.to_dict()["row_notes"]["invalid"] == {"baseline": 0, "candidate": invalid_count}

@@ -1,6 +1,6 @@
 """``compare_tables``: a paired comparison of two models on all rows and on each slice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._counts.batch_options import EmptyStringPolicy
+from .._counts.class_lists import list_true_classes
 from .._counts.task import CountTask
 from .._errors import prefix_errors
 from .._inputs.rows import make_label_policy, make_weight_column
@@ -163,10 +164,11 @@ def compare_tables(
     )
     matrices = _count_models(inputs, task)
     exclude = materialize_iterator(exclude)
+    sums = _compute_validated_sums(matrices, labels)
     options = resolve_average(
-        ScoreOptions(beta, average, pos_label, labels, exclude, class_weight, zero_division),
-        _compute_validated_sums(matrices, labels),
+        ScoreOptions(beta, average, pos_label, labels, exclude, class_weight, zero_division), sums
     )
+    options = _add_unscored_entries(options, sums)
     settings = GateSettings(
         format_measure_name(beta),
         options.average,
@@ -180,12 +182,14 @@ def compare_tables(
     pair = ModelPair(inputs, task, options, settings)
     may_lack_answers = _may_lack_answers(matrices, task, options)
     numbers, classes, coverage = _run_tests(pair, inputs, settings, may_lack_answers)
+    # Only the counts of these reports are read, and a mapping need not list unscored classes.
+    report_beta = 1.0 if isinstance(beta, Mapping) else beta
     return ComparisonReport(
         inputs.key_names,
         [key for slicing in inputs.slicings for key in slicing.keys],
         numbers,
         settings,
-        [matrix._make_report(beta, options.labels, exclude) for matrix in matrices],
+        [matrix._make_report(report_beta, options.labels, exclude) for matrix in matrices],
         inputs.rows.duplicate_counts,
         options.labels,
         classes=classes,
@@ -218,6 +222,22 @@ def _compute_validated_sums(matrices: list[Any], labels: Any) -> list[_core.Clas
         validate_predicted_labels(model_sums, labels, name)
     reject_absent_labels(labels, sums)
     return sums
+
+
+def _add_unscored_entries(options: ScoreOptions, sums: list[_core.ClassSums]) -> ScoreOptions:
+    """Add to a per-class ``beta`` and ``class_weight`` the classes that no true row has.
+
+    The core requires an entry for each predicted class, but does not score these classes.
+    """
+    if options.labels is not None or options.average not in ("macro", "weighted"):
+        return options
+    classes = set().union(*(model_sums.labels.tolist() for model_sums in sums))
+    entries = dict.fromkeys(classes.difference(*map(list_true_classes, sums)), 1.0)
+    measure, class_weight = (
+        {**entries, **value} if isinstance(value, Mapping) else value
+        for value in (options.measure, options.class_weight)
+    )
+    return options._replace(measure=measure, class_weight=class_weight)
 
 
 def _may_lack_answers(matrices: list[Any], task: CountTask, options: ScoreOptions) -> bool:

@@ -28,8 +28,10 @@ def resolve_average(options: ScoreOptions, sums: Sequence[_core.ClassSums]) -> S
         options = options._replace(pos_label=pair[int(options.pos_label)])
     if options.labels is not None or is_multilabel:
         return options
+    other_predictions = set().union(*(model_sums.labels.tolist() for model_sums in sums)) - classes
+    if len(classes) == 1 and options.pos_label in other_predictions:
+        classes.add(options.pos_label)  # every true row is negative
     pair = pair or sorted(classes)
-    has_other_predictions = any(set(model_sums.labels.tolist()) - classes for model_sums in sums)
-    if has_other_predictions and len(pair) == 2 and options.pos_label in pair:
+    if other_predictions and len(pair) == 2 and options.pos_label in pair:
         return options._replace(labels=pair)
     return options
