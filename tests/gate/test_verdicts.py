@@ -178,3 +178,14 @@ def test_pos_label_is_valid_if_every_true_row_is_negative(invalid_count):
     result = run_gate(labels, labels, new, pos_label="yes")
     assert result["candidate"][0] == pytest.approx(0.95)
     assert result.to_dict()["row_notes"]["invalid"] == {"baseline": 0, "candidate": invalid_count}
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [((1, 2), "tier = 1"), ((True, False), "tier = True"), ((None, "a"), "tier = (missing)")],
+)
+def test_headline_names_the_column_of_a_key_that_is_not_a_string(keys, expected):
+    labels = [0, 1] * 100
+    columns = {"tier": [keys[0]] * 100 + [keys[1]] * 100}
+    result = run_gate(labels, labels, flip_first(labels, 40), columns, by="tier")
+    assert f"the whole data set; {expected} (" in repr(result)

@@ -46,7 +46,7 @@ class ComparisonSummary(NamedTuple):
             indices = table._sort_rows(start)
             indices = indices[table["result"][indices] == "regressed"].tolist()
             names = [
-                prefix + quote(table._format_name(index))
+                prefix + quote(table._format_name(index) if prefix else table._format_slice(index))
                 for index in indices[:_MAX_NAMED_REGRESSIONS]
             ]
             if other_count := len(indices) - len(names):

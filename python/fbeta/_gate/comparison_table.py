@@ -97,6 +97,13 @@ class ComparisonTable:
         )
         return format_label(", ".join(components), _MAX_NAME_WIDTH)
 
+    def _format_slice(self, index: int) -> str:
+        """Return the name of a slice, after its column names if no component is a string."""
+        name = self._format_name(index)
+        if any(isinstance(value, str) for value in self._keys[index]):
+            return name
+        return f"{format_label(self._title, _MAX_NAME_WIDTH)} = {name}"
+
     def _format_bounds(self, index: int) -> str:
         low, high = self["low"][index], self["high"][index]
         if math.isnan(low) and math.isnan(high):
