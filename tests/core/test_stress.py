@@ -261,3 +261,30 @@ def test_fuzzed_input_returns_result_or_raises_deliberate_error(target):
         print(sorted({{fuzz.run_fuzz_case(fuzz.{target.__name__}, seed) for seed in range(1500)}}))
     """
     assert oracles.run_in_subprocess(code, cwd=Path(__file__).parents[1]) == "[False, True]"
+
+
+@linux_only
+@pytest.mark.parametrize("class_name", ["Slices", "SliceScoreCounts"])
+def test_grouped_counts_work_in_child_forked_during_update(class_name):
+    code = f"""
+        import os, signal, threading, warnings, fbeta
+        warnings.simplefilter("ignore", DeprecationWarning)
+        counts = fbeta.{class_name}()
+        counts.update([1, 0], [1, 1], by=["fr", "de"])
+        is_locked, has_forked = threading.Event(), threading.Event()
+
+        def hold_lock():
+            with counts._lock:
+                is_locked.set()
+                has_forked.wait()
+
+        threading.Thread(target=hold_lock).start()
+        is_locked.wait()
+        if not os.fork():
+            signal.alarm(10)
+            counts.update([1], [1], by=["fr"])
+            os._exit((counts + counts)["fr"].rows)
+        has_forked.set()
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert oracles.run_in_subprocess(code) == "4"

@@ -1,6 +1,7 @@
 """The base class of ``Slices`` and ``SliceScoreCounts``: keys, updates and merging."""
 
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -11,6 +12,18 @@ from .._inputs.key_types import KeyType, make_hashable
 from .._inputs.keyed_counts import KeyedCounts
 from .batch_options import BatchOptions
 from .serialization import SerializableCounts
+
+#: The number of ``fork()`` calls between the process that imported this module and this process.
+_fork_depth = 0
+
+
+def _increment_fork_depth() -> None:
+    global _fork_depth
+    _fork_depth += 1
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_increment_fork_depth)
 
 
 class Snapshot:
@@ -37,13 +50,20 @@ class GroupedCounts[CountsT](SerializableCounts, Mapping[Any, CountsT]):
     _tuple_keys: bool
     #: ``None`` if there has been an update since the last read.
     _snapshot: Snapshot | None
+    _lock_by_fork_depth: dict[int, threading.RLock]
 
     def _initialize(
         self, state: KeyedCounts, names: Sequence[str | None], tuple_keys: bool
     ) -> Self:
         self._state, self._names, self._tuple_keys = state, list(names), tuple_keys
-        self._snapshot, self._lock = None, threading.RLock()
+        self._snapshot, self._lock_by_fork_depth = None, {_fork_depth: threading.RLock()}
         return self
+
+    @property
+    def _lock(self) -> threading.RLock:
+        """This process's lock. An inherited one may be held by a thread of the parent process."""
+        locks = self._lock_by_fork_depth
+        return locks.get(_fork_depth) or locks.setdefault(_fork_depth, threading.RLock())
 
     @classmethod
     def _from_state(cls, state: KeyedCounts, names: Sequence[str | None], tuple_keys: bool) -> Self:
