@@ -189,3 +189,45 @@ def test_headline_names_the_column_of_a_key_that_is_not_a_string(keys, expected)
     columns = {"tier": [keys[0]] * 100 + [keys[1]] * 100}
     result = run_gate(labels, labels, flip_first(labels, 40), columns, by="tier")
     assert f"the whole data set; {expected} (" in repr(result)
+
+
+def run_columns(label, old, new, columns=None, **options):
+    rows = {"label": label, "old": old, "new": new} | (columns or {})
+    return fbeta.compare_tables(rows, y_pred=("old", "new"), **options)
+
+
+def test_each_mask_is_one_unit():
+    truth, old, new = np.random.default_rng(0).integers(0, 3, (3, 40, 6))
+    result = run_columns(truth, old, new, average="macro", multilabel=False)
+    expected = f1_score(truth.ravel(), new.ravel(), average="macro")
+    assert result["candidate"][0] == pytest.approx(expected)
+    clustered = run_columns(
+        truth.ravel(),
+        old.ravel(),
+        new.ravel(),
+        {"image": np.arange(240) // 6},
+        average="macro",
+        cluster="image",
+    )
+    for name in ("rows", "low", "p_value"):
+        assert result[name] == pytest.approx(clustered[name])
+
+
+def test_false_positives_do_not_lower_the_recall():
+    labels = [0] * 100 + [1] * 100
+    new, columns = [1] * 20 + labels[20:], {"half": labels}
+    assert run_columns(labels, labels, new, columns, by="half", beta=np.inf).passed
+
+
+def test_few_true_rows_or_predictions_are_inconclusive():
+    assert run_columns([1] * 3 + [0] * 591, [0] * 593 + [1], [0] * 594).verdict == "inconclusive"
+    labels, old = [1] * 80 + [0] * 320, [1] * 72 + [0] * 8 + [1] * 14 + [0] * 306
+    assert run_columns(labels, old, [1] * 4 + [0] * 396, beta=0).verdict == "inconclusive"
+
+
+def test_inconclusive_coverage_does_not_pass():
+    labels, columns = [1, 0] * 500, {"user": np.arange(1000) // 100}
+    new = [None] * 400 + labels[400:]
+    result = run_columns(labels, labels, new, columns, cluster="user", missing="drop")
+    assert (result.verdict, result["result"][0]) == ("inconclusive", "ok")
+    assert "answered" in repr(result).splitlines()[0]

@@ -1,6 +1,7 @@
 """Pairs of models whose true scores are known, for simulating the release gate.
 
-The baseline's F1 is 0.85 in every slice. A row is wrong if a normal latent variable is low, and
+The baseline's F1 is 0.85 in every slice, or 0.65 in `generate_opposites`.
+A row is wrong if a normal latent variable is low, and
 the two models' latent variables have a correlation of 0.8.
 """
 
@@ -25,19 +26,26 @@ def is_below(latents, probability):
     return latents < np.vectorize(NormalDist().inv_cdf)(probability)
 
 
-def predict_binary(truth, latents, f1, prevalence, recall=None):
-    """Return predictions whose F1 is `f1`. By default, their recall is too."""
-    recall = f1 if recall is None else recall
-    false_positive_rate = (2 * recall / f1 - 1 - recall) * prevalence / (1 - prevalence)
-    is_missed, is_false = is_below(latents, 1 - recall), is_below(latents, false_positive_rate)
-    return np.where(truth, ~is_missed, is_false)
+def predict_binary(truth, latents, f1, prevalence):
+    """Return predictions whose precision and recall are `f1`."""
+    is_false = is_below(latents, (1 - f1) * prevalence / (1 - prevalence))
+    return np.where(truth, ~is_below(latents, 1 - f1), is_false)
 
 
-def generate_binary(rng, row_count, scores, latents=None, candidate_recall=None):
+def generate_binary(rng, row_count, scores, latents=None):
     truth = rng.random(row_count) < 0.3
     latents = draw_latents(rng, [row_count]) if latents is None else latents
     old = predict_binary(truth, latents[0], scores[0], 0.3)
-    new = predict_binary(truth, latents[1], scores[1], 0.3, candidate_recall)
+    new = predict_binary(truth, latents[1], scores[1], 0.3)
+    return {"label": truth}, old, new, {}
+
+
+def generate_opposites(rng, row_count, scores):
+    """The baseline has no false positive, and the candidate misses no row. 10% are positive."""
+    truth, latents = rng.random(row_count) < 0.1, draw_latents(rng, [row_count])
+    old_f1, new_f1 = (score - 0.2 for score in scores)
+    old = truth & is_below(latents[0], old_f1 / (2 - old_f1))
+    new = truth | is_below(latents[1], (2 / new_f1 - 2) / 9)
     return {"label": truth}, old, new, {}
 
 
@@ -80,7 +88,7 @@ def generate_clustered(rng, row_count, scores):
 
 POPULATIONS = {
     "binary": generate_binary,
-    "binary, recall traded for precision": partial(generate_binary, candidate_recall=0.98),
+    "binary, precision 1 against recall 1": generate_opposites,
     "macro, 100 Zipf classes": partial(generate_macro, class_count=100),
     "multilabel, 5 labels": generate_multilabel,
     "log-normal weights": generate_weighted,

@@ -21,6 +21,11 @@ fn compute_gamma_quantile([mean, variance]: [f64; 2], z_score: f64) -> f64 {
     mean * (1.0 - root_variance + z_score * root_variance.sqrt()).max(0.0).powi(3)
 }
 
+/// Returns the upper bound of the mean of a count that is 0: about 3 at a confidence of 95%.
+pub(super) fn compute_unseen_count(z_score: f64) -> f64 {
+    compute_gamma_quantile([1.0; 2], z_score)
+}
+
 /// Returns `[low, high]`. Each holds at the confidence whose normal quantile is `z_score`.
 pub(super) fn compute_bounds(effects: &Effects, z_score: f64) -> [f64; 2] {
     let losses = effects.sum_swap_effects(|effect| effect < 0.0).map(f64::abs);

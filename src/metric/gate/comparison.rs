@@ -10,10 +10,10 @@
 //!
 //! Cost: O(entries log entries) for all slices together. No step depends on the thread count.
 
-use super::bounds::compute_bounds;
+use super::bounds::{compute_bounds, compute_unseen_count};
 use super::effects::SampleScoring;
 use super::paired_rows::{Entry, FN, PairedRows, TP};
-use super::sample::{Sample, Unit, get_support};
+use super::sample::{RowWeights, Sample, Unit, get_support};
 use super::sign_flip::{SignFlipDistribution, TailGrid};
 use crate::count::ClassStats;
 use crate::error::Result;
@@ -110,12 +110,10 @@ impl<'a> Comparer<'a> {
     }
 
     fn compare_slice(&self, sample: &Sample, tails: &mut TailGrid) -> Result<Comparison> {
-        let size = SampleSize {
-            row_count: sample.sum_units(|unit| unit.element_count),
-            max_weight: sample.find_max_weight(),
-        };
+        let row_count = sample.sum_units(|unit| unit.element_count);
         if self.rows.kind == SourceKind::Samplewise {
             let shares = sample.filter_map_entries(|entry| self.convert_to_row_score(entry))?;
+            let size = SampleSize { row_count, weights: shares.find_row_weights() };
             return self.compare_sample(&shares, &make_share_scoring(), size, tails);
         }
         let is_micro = matches!(self.plan.scoring.average, Average::Micro);
@@ -127,7 +125,8 @@ impl<'a> Comparer<'a> {
             let index = classes.binary_search(&self.scored_indices[entry.class as usize]?).ok()?;
             Some(Entry { class: if is_micro { 0 } else { index as u32 }, ..*entry })
         })?;
-        if !scored.has_true_positive() {
+        let size = SampleSize { row_count, weights: scored.find_row_weights() };
+        if !scored.has_true_positive() && self.counts_false_positives() {
             let is_scored = |entry: &&Entry| self.scored_indices[entry.class as usize].is_some();
             let sample =
                 sample.filter_map_entries(|entry| Some(entry).filter(is_scored).copied())?;
@@ -199,7 +198,7 @@ impl<'a> Comparer<'a> {
         sort::radix_sort_by_keys(&mut locations, [self.scored_count], |location| [location.0])?;
         let find_start =
             |class| locations.partition_point(|location| (location.0 as usize) < class);
-        let max_weight = sample.find_max_weight();
+        let max_weight = sample.find_row_weights().max;
         let totals = [sample.sum_units(|_| 1.0), sample.sum_units(|unit| unit.weight)];
         let family = run_comparisons(classes.len(), locations.len(), threads, |index, tails| {
             let (class, mut class_sample) = (classes[index], Sample::default());
@@ -228,8 +227,9 @@ impl<'a> Comparer<'a> {
                 let [sums, _] = entries[0].sums;
                 unit.copies * unit.element_count * (sums[TP] + sums[FN]) / unit.weight
             });
-        let size = SampleSize { row_count: true_rows.sum::<f64>().round(), max_weight };
-        if sample.has_true_positive() {
+        let weights = RowWeights { max: max_weight, ..sample.find_row_weights() };
+        let size = SampleSize { row_count: true_rows.sum::<f64>().round(), weights };
+        if sample.has_true_positive() || !self.counts_false_positives() {
             let scoring = SampleScoring {
                 scoring: &self.plan.scoring,
                 classes: &[class],
@@ -247,6 +247,12 @@ impl<'a> Comparer<'a> {
         self.compare_false_positives(&sample, size, tails)
     }
 
+    /// Returns false if the score is the recall, which false positives cannot lower.
+    fn counts_false_positives(&self) -> bool {
+        !matches!(self.plan.scoring.measures, Measures::All(Measure::F(Beta::RECALL)))
+    }
+
+    /// Compares the shares of rows without a false positive. `sample` has no true positive.
     fn compare_false_positives(
         &self,
         sample: &Sample,
@@ -254,11 +260,22 @@ impl<'a> Comparer<'a> {
         tails: &mut TailGrid,
     ) -> Result<Comparison> {
         let shares = sample.to_false_positive_share()?;
-        let comparison = self.compare_sample(&shares, &make_share_scoring(), size, tails)?;
-        Ok(Comparison {
-            is_false_positive_share: size.row_count > 0.0 || !shares.units.is_empty(),
-            ..comparison
-        })
+        let share_size = SampleSize { weights: shares.find_row_weights(), ..size };
+        let mut comparison =
+            self.compare_sample(&shares, &make_share_scoring(), share_size, tails)?;
+        comparison.is_false_positive_share = !shares.units.is_empty();
+        let supports = sample.iter_units().flat_map(|(unit, entries)| {
+            entries.iter().map(|entry| unit.copies * get_support(&entry.sums))
+        });
+        let support: f64 = supports.sum();
+        // A few true rows do not rule out that the baseline finds some that the candidate misses.
+        if support > 0.0 && !sample.do_models_agree() {
+            let tp = size.weights.true_mean * compute_unseen_count(self.options.z_score);
+            let stats = ClassStats { tp, predicted: tp, support: support + tp };
+            let unseen_score = self.plan.scoring.score_class(0, stats).unwrap_or(1.0);
+            comparison.bounds[0] = comparison.bounds[0].min(-unseen_score);
+        }
+        Ok(comparison)
     }
 
     /// Compares the models on `sample`, and adds the distribution of its test, if any, to `tails`.
@@ -266,11 +283,11 @@ impl<'a> Comparer<'a> {
         &self,
         sample: &Sample,
         scoring: &SampleScoring,
-        SampleSize { row_count, max_weight }: SampleSize,
+        SampleSize { row_count, weights }: SampleSize,
         tails: &mut TailGrid,
     ) -> Result<Comparison> {
         let clusters = sample.merge_clusters()?;
-        let effects = scoring.compute_effects(clusters.as_ref().unwrap_or(sample), max_weight)?;
+        let effects = scoring.compute_effects(clusters.as_ref().unwrap_or(sample), weights)?;
         let mut comparison = Comparison {
             row_count,
             scores: effects.scores,
@@ -282,8 +299,7 @@ impl<'a> Comparer<'a> {
         if effects.get_difference().is_nan() {
             return Ok(comparison);
         }
-        comparison.bounds = match sample.entries.iter().all(|entry| entry.sums[0] == entry.sums[1])
-        {
+        comparison.bounds = match sample.do_models_agree() {
             true => [0.0; 2],
             false => compute_bounds(&effects, self.options.z_score),
         };
@@ -300,8 +316,7 @@ impl<'a> Comparer<'a> {
 #[derive(Clone, Copy)]
 struct SampleSize {
     row_count: f64,
-    /// The largest weight of one row.
-    max_weight: f64,
+    weights: RowWeights,
 }
 
 fn make_share_scoring() -> SampleScoring<'static> {

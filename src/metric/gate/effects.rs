@@ -13,7 +13,7 @@
 //! Cost: O(entries + classes).
 
 use super::paired_rows::{FN, FP, PairedSums, TP, add_sums};
-use super::sample::{Sample, get_support};
+use super::sample::{RowWeights, Sample, get_support};
 use crate::count::ClassStats;
 use crate::error::Result;
 use crate::metric::average::{AbsentClasses, Average, Scoring};
@@ -44,10 +44,17 @@ pub(super) struct Effects {
     /// The largest effect that one unit could have by losing all its true positives, or that one
     /// row could have as a false positive.
     pub unseen_effect: f64,
+    /// The largest effect of one more true row that only the candidate predicts.
+    unseen_gain: f64,
 }
 
 /// The numerator and the denominator of a weighted mean.
 type MeanTerms = [f64; 2];
+
+/// Returns the candidate's mean minus the baseline's.
+fn subtract_means([a, b]: [MeanTerms; 2]) -> f64 {
+    b[0] / b[1] - a[0] / a[1]
+}
 
 impl SampleScoring<'_> {
     fn score_class(&self, class: usize, sums: [f64; 3]) -> Option<f64> {
@@ -80,9 +87,12 @@ impl SampleScoring<'_> {
         terms.fold(absent, |total, terms| [total[0] + terms[0], total[1] + terms[1]])
     }
 
-    /// Returns the derivatives of the mean score by the tp, fn and fp of each class.
-    fn compute_gradients(&self, totals: &[PairedSums]) -> Result<Vec<[f64; 3]>> {
-        let means = totals.iter().map(|[a, b]| [TP, FN, FP].map(|slot| (a[slot] + b[slot]) / 2.0));
+    /// Returns the derivatives of the mean score by the tp, fn and fp of each class, at the sums
+    /// that are `fraction` of the way from the baseline's to the candidate's.
+    fn compute_gradients(&self, totals: &[PairedSums], fraction: f64) -> Result<Vec<[f64; 3]>> {
+        let interpolate = |a: f64, b: f64| (1.0 - fraction) * a + fraction * b;
+        let means =
+            totals.iter().map(|[a, b]| [TP, FN, FP].map(|slot| interpolate(a[slot], b[slot])));
         let [_, total_weight] = self.sum_terms(means.clone());
         memory::collect(means.enumerate().map(|(class, sums)| {
             let weight = self.compute_terms(class, sums)[1] / total_weight;
@@ -109,19 +119,63 @@ impl SampleScoring<'_> {
         Ok([compute_score(0)?.0, compute_score(1)?.0])
     }
 
-    /// `max_weight` is the largest weight of one row.
-    pub fn compute_effects(&self, sample: &Sample, max_weight: f64) -> Result<Effects> {
+    /// Returns, for each class, the largest effects on either model of one `[lost true positive,
+    /// added false positive]`.
+    fn compute_error_effects(&self, totals: &[PairedSums]) -> Result<Vec<[f64; 2]>> {
+        let [baseline, candidate] = [0.0, 1.0].map(|model| self.compute_gradients(totals, model));
+        memory::collect(baseline?.into_iter().zip(candidate?).map(|(a, b)| {
+            let (fn_effect, fp_effect) = ((a[TP] - a[FN]).max(b[TP] - b[FN]), (-a[FP]).max(-b[FP]));
+            match self.error_is_fn_and_fp {
+                true => [fn_effect + fp_effect, fp_effect],
+                false => [fn_effect.max(fp_effect), fp_effect],
+            }
+        }))
+    }
+
+    /// See `Effects::unseen_gain`. Only classes on which the models differ are considered.
+    fn compute_unseen_gain(
+        &self,
+        totals: &[PairedSums],
+        terms: [MeanTerms; 2],
+        weight: f64,
+    ) -> f64 {
+        let classes = totals.iter().enumerate().filter(|(_, [a, b])| a != b);
+        let gains = classes.map(|(class, sums)| {
+            let (mut changed_sums, mut changed_terms) = (*sums, terms);
+            add_sums(&mut changed_sums, &[[0.0, 1.0, 0.0], [1.0, 0.0, 0.0]], weight);
+            self.replace_terms(&mut changed_terms, class, sums, &changed_sums);
+            subtract_means(changed_terms) - subtract_means(terms)
+        });
+        gains.fold(0.0, f64::max)
+    }
+
+    /// Updates each model's `terms` for a change of the sums of `class` from `old` to `new`.
+    fn replace_terms(
+        &self,
+        terms: &mut [MeanTerms; 2],
+        class: usize,
+        old: &PairedSums,
+        new: &PairedSums,
+    ) {
+        for (model, terms) in terms.iter_mut().enumerate() {
+            let [before, after] = [old, new].map(|sums| self.compute_terms(class, sums[model]));
+            *terms = [0, 1].map(|index| terms[index] + (after[index] - before[index]));
+        }
+    }
+
+    pub fn compute_effects(&self, sample: &Sample, weights: RowWeights) -> Result<Effects> {
         let totals = sample.sum_classes(self.classes.len())?;
-        let gradients = self.compute_gradients(&totals)?;
+        let gradients = self.compute_gradients(&totals, 0.5)?;
+        let error_effects = self.compute_error_effects(&totals)?;
         let terms = [0, 1].map(|model| self.sum_terms(totals.iter().map(|sums| sums[model])));
-        let subtract_means = |[a, b]: [MeanTerms; 2]| b[0] / b[1] - a[0] / a[1];
-        let max_fp_derivative = gradients.iter().map(|slots| slots[FP].abs()).fold(0.0, f64::max);
+        let max_fp_effect = error_effects.iter().map(|effects| effects[1]).fold(0.0, f64::max);
         let mut effects = Effects {
             scores: self.compute_scores(&totals)?,
             swap_effects: Vec::new(),
             jackknife_variance: 0.0,
             bias: 0.0,
-            unseen_effect: max_weight * max_fp_derivative,
+            unseen_effect: weights.max * max_fp_effect,
+            unseen_gain: self.compute_unseen_gain(&totals, terms, weights.true_mean),
         };
         for (unit_index, (unit, entries)) in sample.iter_units().enumerate() {
             interrupt::check_interrupt_periodically(unit_index)?;
@@ -130,23 +184,14 @@ impl SampleScoring<'_> {
                 let (class, [a, b]) = (entry.class as usize, entry.sums);
                 let gradient = gradients[class];
                 swap_effect += (0..3).map(|slot| gradient[slot] * (b[slot] - a[slot])).sum::<f64>();
-                let [fn_effect, fp_effect] = [gradient[TP] - gradient[FN], gradient[FP].abs()];
-                let error_effect = match self.error_is_fn_and_fp {
-                    true => fn_effect + fp_effect,
-                    false => fn_effect.max(fp_effect),
-                };
-                loss_effect += a[TP].max(b[TP]) * error_effect;
+                loss_effect += a[TP].max(b[TP]) * error_effects[class][0];
                 let mut remaining = totals[class];
                 add_sums(&mut remaining, &entry.sums, -1.0);
                 // Rounding must not leave the class a true row for one model only.
                 if get_support(&remaining) == 0.0 {
                     remaining[1] = [0.0, 0.0, remaining[1][FP]];
                 }
-                for (model, terms) in remaining_terms.iter_mut().enumerate() {
-                    let before = self.compute_terms(class, totals[class][model]);
-                    let after = self.compute_terms(class, remaining[model]);
-                    *terms = [0, 1].map(|index| terms[index] + (after[index] - before[index]));
-                }
+                self.replace_terms(&mut remaining_terms, class, &totals[class], &remaining);
             }
             if swap_effect != 0.0 {
                 memory::push(&mut effects.swap_effects, (swap_effect, unit.copies))?;
@@ -182,7 +227,8 @@ impl Effects {
     ///
     /// With no margin it never exceeds the standardized sum of the swap effects, so the sign-flip
     /// test keeps its level for exchangeable models. The jackknife variance covers other models
-    /// with equal scores, such as one with higher precision and one with higher recall.
+    /// with equal scores, such as one with higher precision and one with higher recall. It
+    /// includes an unseen row, since a few true rows may not show that the baseline misses some.
     pub fn compute_drop_statistic(&self, margin: f64) -> f64 {
         let ([sum, variance], difference) =
             (self.sum_swap_effects(|_| true), self.get_difference());
@@ -191,7 +237,8 @@ impl Effects {
             true => (difference, difference / sum),
             false => (difference.max(sum), 1.0),
         };
-        let deviation = (scale * variance.sqrt()).max(self.jackknife_variance.sqrt());
+        let jackknife_deviation = self.jackknife_variance.sqrt().hypot(self.unseen_gain);
+        let deviation = (scale * variance.sqrt()).max(jackknife_deviation);
         // The bias grows with the true drop, so more than half the margin is noise.
         let tolerated_drop = margin + (-self.bias).clamp(0.0, margin / 2.0);
         if variance > 0.0 { -(center + tolerated_drop) / deviation } else { f64::NEG_INFINITY }

@@ -95,8 +95,7 @@ impl PairedRows {
             let indices = memory::collect(0..row_count as u32)?;
             (indices, synthetic_keys::make_key_column(row_count, None))
         };
-        let count =
-            |job: &Job| Job { keys: vec![key.clone()], ..job.clone() }.count(false, threads);
+        let count = |job: &Job| job.with_keys(vec![key.clone()])?.count(false, threads);
         let counts = [count(&jobs[0])?, count(&jobs[1])?];
         let [baseline, candidate] = counts.each_ref().map(|counts| &counts.labels[..]);
         label::validate_same_kind(baseline, candidate, "the labels of pred_a and pred_b")?;

@@ -18,6 +18,14 @@ pub(super) struct Unit {
     pub cluster: Option<u32>,
 }
 
+/// The weights of single rows, or of single elements of masks.
+#[derive(Clone, Copy)]
+pub(super) struct RowWeights {
+    pub max: f64,
+    /// The mean over the rows that have a true class.
+    pub true_mean: f64,
+}
+
 #[derive(Default)]
 pub(super) struct Sample {
     pub units: Vec<Unit>,
@@ -73,9 +81,16 @@ impl Sample {
         self.units.iter().map(|unit| unit.copies * get_value(unit)).sum()
     }
 
-    /// Returns the largest weight of one element.
-    pub fn find_max_weight(&self) -> f64 {
-        self.units.iter().map(|unit| unit.weight.abs() / unit.element_count).fold(0.0, f64::max)
+    pub fn find_row_weights(&self) -> RowWeights {
+        let (mut max, mut true_weight, mut true_count) = (0f64, 0.0, 0.0);
+        for (unit, entries) in self.iter_units() {
+            max = max.max(unit.weight.abs() / unit.element_count);
+            if entries.iter().any(|entry| get_support(&entry.sums) != 0.0) {
+                true_weight += unit.copies * unit.weight;
+                true_count += unit.copies * unit.element_count;
+            }
+        }
+        RowWeights { max, true_mean: if true_count > 0.0 { true_weight / true_count } else { 0.0 } }
     }
 
     /// Returns the same units, with `convert` of each entry. It may change the class.
@@ -96,6 +111,10 @@ impl Sample {
             }
         }
         Ok(totals)
+    }
+
+    pub fn do_models_agree(&self) -> bool {
+        self.entries.iter().all(|entry| entry.sums[0] == entry.sums[1])
     }
 
     pub fn has_true_positive(&self) -> bool {
