@@ -74,7 +74,9 @@ class ComparisonReport:
 
     @property
     def verdict(self) -> Literal["passed", "failed", "inconclusive"]:
-        """``"failed"`` if a row regressed, ``"passed"`` if all data is ok, or ``"inconclusive"``.
+        """``"failed"``, ``"passed"`` or ``"inconclusive"``.
+
+        It fails if a row regressed, and passes if all data and the coverage are ok.
 
         >>> table = {"id": range(100), "label": [0, 1] * 50, "prediction": [0, 1] * 50}
         >>> fbeta.compare_tables(table, table, table, on="id").verdict
@@ -84,7 +86,8 @@ class ComparisonReport:
         if any(table["regressed"].any() for table in tables):
             return "failed"
         is_from_release_0_3 = self._settings.min_detectable_drop is None
-        return "passed" if is_from_release_0_3 or self["result"][0] == "ok" else "inconclusive"
+        results = [table["result"][0] for table in filter(None, [self._numbers, self._coverage])]
+        return "passed" if is_from_release_0_3 or set(results) == {"ok"} else "inconclusive"
 
     @property
     def passed(self) -> bool:

@@ -38,7 +38,10 @@ class ComparisonSummary(NamedTuple):
         if self.verdict == "passed":
             return "Passed: no significant regression"
         if self.verdict == "inconclusive":
-            return "Inconclusive: too little data to tell whether the candidate is worse"
+            subject = (
+                "is worse" if self._get_deciding_table() is self.rows else "answered fewer rows"
+            )
+            return f"Inconclusive: too little data to tell whether the candidate {subject}"
 
         def list_names(
             table: ComparisonTable, start: int, prefix: str, nouns: tuple[str, str]
@@ -62,6 +65,11 @@ class ComparisonSummary(NamedTuple):
         ]
         return f"Failed: the candidate is worse on {'; '.join(names)}"
 
+    def _get_deciding_table(self) -> ComparisonTable:
+        """Return the coverage if only it prevents a pass, and otherwise the scores."""
+        is_coverage = self.verdict == "inconclusive" and self.rows["result"][0] == "ok"
+        return self.coverage if is_coverage and self.coverage is not None else self.rows
+
     def format_measure(self) -> str:
         return f"{self.settings.average} {self.settings.measure}"
 
@@ -81,9 +89,13 @@ class ComparisonSummary(NamedTuple):
 
     def describe_evidence(self) -> list[str]:
         """Return the drop that the data rule out and, for an inconclusive verdict, the remedy."""
-        settings, low = self.settings, float(self.rows["low"][0])
+        settings, table = self.settings, self._get_deciding_table()
+        low, high = float(table["low"][0]), float(table["high"][0])
         if self.verdict == "failed" or settings.min_detectable_drop is None:
             return []
+        if low == high == 0:
+            return ["The models score alike on every row."]
+        scope = "on all rows" if table is self.rows else "in the share of answered rows"
         confidence = f"At {100 * settings.confidence:g}% confidence"
         # The bound is rounded up, so that the sentence claims no more than the data show.
         drop = math.ceil(round(-low * 1e4, 6)) / 1e4 if low > -1 else math.nan
@@ -99,7 +111,7 @@ class ComparisonSummary(NamedTuple):
                 f"Compare the models on more {unit}.",
             ]
         return [
-            f"{confidence}, the data rule out only a drop of more than {drop:.4f} on all rows; "
+            f"{confidence}, the data rule out only a drop of more than {drop:.4f} {scope}; "
             f"to pass, they must rule out {settings.margin + settings.min_detectable_drop:g}.",
             f"Compare the models on more {unit}, or accept that risk by raising "
             "min_detectable_drop (--min-detectable-drop).",
