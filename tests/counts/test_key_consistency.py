@@ -127,3 +127,9 @@ def test_many_distinct_strings_in_a_csv_block(column, tmp_path):
     frame.to_csv(path := tmp_path / "rows.csv", na_rep="\\N", index=False)
     expected = fbeta.count_table(frame.replace("v7 ", "v7"), by="key", missing="drop")
     assert fbeta.count_table(path, by="key", missing="drop") == expected
+
+
+def test_ordered_numbers_from_parquet_are_sorted(tmp_path):
+    keys = pd.Categorical([5, 1, 3, 2], [1, 2, 3, 5], ordered=True)
+    make_frame(keys).to_parquet(path := tmp_path / "rows.parquet")
+    assert list(fbeta.count_table(path, by="key")) == [1, 2, 3, 5]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_data::ffi::FFI_ArrowArray;
+use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::column::page::{PageIterator, PageReader};
@@ -91,6 +92,10 @@ impl ArrowReader {
         let field = column.field.as_ref().clone().with_data_type(array.data_type().clone());
         let array = Arc::new(FFI_ArrowArray::new(&array.to_data()));
         let viewer = ColumnViewBuilder::new(&column.description, column.is_key);
-        Ok(viewer.view_field(&field, |viewer| viewer.view_array(&field, &array))?)
+        let mut column = viewer.view_field(&field, |viewer| viewer.view_array(&field, &array))?;
+        // Only a dictionary of strings is stored in its order. Any other is in the order of the rows.
+        column.ordered &=
+            matches!(field.data_type(), DataType::Dictionary(_, entry) if entry.is_string());
+        Ok(column)
     }
 }
