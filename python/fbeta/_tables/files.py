@@ -26,6 +26,8 @@ from .type_inference import TextTypes, choose_text_types, extend_label_policy
 
 #: The size of a block of text. Tests make it small, to put record boundaries everywhere.
 BLOCK_BYTES = 4 << 20
+#: For scores by group, each thread that reads has a table of the keys, of up to tens of megabytes.
+_MAX_GROUPED_SCORE_THREADS = 4
 _SAMPLE_BYTES = 16 << 10
 #: One file below this size is read on the calling thread.
 _MIN_PARALLEL_BYTES = 1 << 18
@@ -163,12 +165,15 @@ class FileSource:
         files = self._files_by_format[format]
         scan = self._make_scan(format, files, types, BLOCK_BYTES)
         is_small = len(files) == 1 and os.path.getsize(files[0].path) < _MIN_PARALLEL_BYTES
+        threads = 1 if is_small else self.query.task.threads
+        if self.query.has_grouped_scores:
+            threads = min(_core.resolve_thread_count(threads), _MAX_GROUPED_SCORE_THREADS)
         try:
             results = scan.read_all(
                 bind_batch,
                 functools.partial(locate_error, files, self.columns),
                 None if progress is None else progress.update,
-                1 if is_small else self.query.task.threads,
+                threads,
             )
         finally:
             self._add_value_kinds(scan, files)

@@ -65,6 +65,11 @@ class TableQuery(NamedTuple):
             for index, argument in enumerate(self.arguments)
         ]
 
+    @property
+    def has_grouped_scores(self) -> bool:
+        task = self.task
+        return isinstance(task, CountTask) and task.pos_label is not None and bool(task.key_names)
+
     def with_threads(self, threads: int) -> TableQuery:
         return self._replace(task=self.task._replace(threads=threads))
 
