@@ -10,7 +10,9 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.gate_populations import POPULATIONS, simulate_verdicts
 
 #: The rows and the slices.
-SIZES = [(100, 1), (1_000, 10), (5_000, 50), (50_000, 500)]
+SIZES = [(100, 1), (1_000, 10), (5_000, 50)]
+#: The size that takes minutes, and the number of populations that are simulated at it.
+LARGE_SIZE, LARGE_POPULATION_COUNT = (50_000, 500), 3
 MARGIN = 0.02
 MIN_DETECTABLE_DROP = 0.05
 MAX_DROP = 0.5
@@ -46,12 +48,13 @@ def simulate_case(run_count, case):
     return "| " + " | ".join([*cells, "none" if drop is None else f"{drop:.2g}"]) + " |"
 
 
-def print_table(run_count=400, max_row_count=50_000):
+def print_table(run_count=400):
     print(
         "| Population | Rows | Slices | Equal: fails | At the margin: fails | Drop of 0.05: passes "
         "| Margin + 0.05: passes | Equal: passes | Drop found in 80% |\n|---" + "|--:" * 8 + "|"
     )
-    cases = [(name, *size) for name in POPULATIONS for size in SIZES if size[0] <= max_row_count]
+    cases = [(name, *size) for name in POPULATIONS for size in SIZES]
+    cases += [(name, *LARGE_SIZE) for name in list(POPULATIONS)[:LARGE_POPULATION_COUNT]]
     with ProcessPoolExecutor() as executor:
         for row in executor.map(partial(simulate_case, run_count), cases):
             print(row, flush=True)

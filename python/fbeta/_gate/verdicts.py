@@ -11,6 +11,9 @@ from .._types import Array
 #: The ``measure`` of a row on which neither model has a true positive.
 FALSE_POSITIVE_MEASURE = "rows without a false positive"
 COVERAGE_MEASURE = "answered rows"
+#: Half of what the test of all rows leaves. The tails of a small slice are exact only for
+#: exchangeable models, and about twice as heavy for precision 1 against recall 1.
+_OTHER_TESTS_SHARE = 0.25
 
 #: The columns ``rows``, ``baseline``, ``candidate``, ``difference``, ``low``, ``high``,
 #: ``p_value``, ``adjusted_p_value``, ``regressed``, ``result`` and ``measure``.
@@ -33,7 +36,7 @@ class ErrorBudget:
     """Adjusts p-values, so that all tests together fail at most ``1 - confidence`` of runs.
 
     The test of all rows has half of that rate, or all of it if there is no other test. The others
-    share the rest by the max-T method: each statistic is compared with the null distribution of
+    share a quarter by the max-T method: each statistic is compared with the null distribution of
     the largest one.
     """
 
@@ -47,7 +50,7 @@ class ErrorBudget:
 
     def adjust_other(self, p_values: Array, statistics: Array) -> Array:
         tails = sum(tests.compute_tails(statistics) for tests in self._other_tests)
-        adjusted: Array = np.minimum(np.maximum(p_values, tails) / 0.5, 1)
+        adjusted: Array = np.minimum(np.maximum(p_values, tails) / _OTHER_TESTS_SHARE, 1)
         return adjusted
 
 
