@@ -16,7 +16,6 @@ import torchmetrics
 import fbeta
 import fbeta.torchmetrics
 from fbeta._inputs.model_outputs import device as device_module
-from fbeta.torchmetrics import _classes
 
 CUDA = pytest.param(
     "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -155,7 +154,7 @@ def test_update_reads_no_value_back(task):
     batch = [tensor.to("meta") for tensor in generate_batch(task, "logits", (3,), -100, 0)]
     metric.update(*batch)
     metric.update(*batch, ids=torch.arange(6, device="meta"))
-    assert metric.totals.is_meta and metric.totals.dtype == torch.int64
+    assert metric.tp.is_meta and metric.tp.dtype == torch.int64
 
 
 def test_collection_reset_and_state_dict():
@@ -173,7 +172,7 @@ def test_collection_reset_and_state_dict():
     metric.persistent(True)
     restored.load_state_dict(metric.state_dict())
     collection.reset()
-    assert (restored.get_report().rows, metric.totals.sum()) == (4, 0)
+    assert (restored.get_report().rows, metric.tp.sum()) == (4, 0)
 
 
 @pytest.mark.parametrize(
@@ -219,15 +218,11 @@ def test_functions_accept_device_tensors(device):
 
 
 def test_docstring_examples():
-    runner = doctest.DocTestRunner()
-    for name in ("", "Binary", "Multiclass", "Multilabel"):
-        for metric_class in (
-            getattr(_classes, f"{name}F1Score"),
-            getattr(_classes, f"{name}FBetaScore"),
-        ):
-            runner.run(
-                doctest.DocTestParser().get_doctest(
-                    metric_class.__doc__, vars(_classes) | {"torch": torch}, name, None, 0
-                )
+    runner, namespace = doctest.DocTestRunner(), vars(fbeta.torchmetrics)
+    for name in namespace.keys() & fbeta.torchmetrics.__all__:
+        runner.run(
+            doctest.DocTestParser().get_doctest(
+                namespace[name].__doc__, namespace | {"torch": torch}, name, None, 0
             )
-    assert runner.tries >= 8 and not runner.failures
+        )
+    assert runner.tries >= 44 and not runner.failures

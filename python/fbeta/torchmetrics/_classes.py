@@ -1,294 +1,320 @@
 """The metric classes. Each takes the arguments of the torchmetrics class of the same name."""
 
-from typing import Any
+# mypy: disable-error-code="misc"
 
-from torchmetrics import Metric
+from torchmetrics import classification
 
-from ._batch import Task
-from ._metric import FBetaMetric
+from ._metric import CountMetric
 
 
-class BinaryFBetaScore(FBetaMetric):
-    """F-beta for a binary task.
+class BinaryStatScores(CountMetric, classification.BinaryStatScores):
+    """The counts tp, fp, tn, fn and support for a binary task.
 
-    Args:
-        beta: The importance of recall relative to precision.
-        threshold: A probability above this is positive.
-        multidim_average: ``"global"`` for one result, or ``"samplewise"`` for one per sample.
-        ignore_index: A target value whose elements are not counted.
-        validate_args: It has no effect: labels are always validated, without synchronizing.
-        zero_division: The score if a denominator is zero: 0 or 1.
-        kwargs: The options of ``torchmetrics.Metric``.
-
-    >>> metric = BinaryFBetaScore(2.0)
-    >>> metric(torch.tensor([0.9, 0.2]), torch.tensor([1, 1]))
-    tensor(0.5556)
+    >>> metric = BinaryStatScores()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
+    tensor([1, 0, 1, 1, 2])
     """
 
-    def __init__(
-        self,
-        beta: float,
-        threshold: float = 0.5,
-        multidim_average: str = "global",
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        zero_division: float = 0,
-        **kwargs: Any,
-    ) -> None:
-        task = Task("binary", 1, ignore_index, threshold)
-        super().__init__(
-            task, beta, "micro", multidim_average, validate_args, zero_division, **kwargs
-        )
-        self.threshold = threshold
+    _kind = "binary"
 
 
-class BinaryF1Score(BinaryFBetaScore):
-    """``BinaryFBetaScore`` with ``beta=1``, and otherwise the same parameters.
+class MulticlassStatScores(CountMetric, classification.MulticlassStatScores):
+    """The counts tp, fp, tn, fn and support for a multiclass task.
 
-    >>> BinaryF1Score()(torch.tensor([0.9, 0.2]), torch.tensor([1, 1]))
+    >>> metric = MulticlassStatScores(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor([0.6667, 0.3333, 1.6667, 0.3333, 1.0000])
+    """
+
+    _kind = "multiclass"
+
+
+class MultilabelStatScores(CountMetric, classification.MultilabelStatScores):
+    """The counts tp, fp, tn, fn and support for a multilabel task.
+
+    >>> metric = MultilabelStatScores(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    tensor([0.5000, 0.0000, 0.0000, 0.5000, 1.0000])
+    """
+
+    _kind = "multilabel"
+
+
+class BinaryAccuracy(BinaryStatScores, classification.BinaryAccuracy):
+    """Accuracy for a binary task.
+
+    >>> metric = BinaryAccuracy()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
     tensor(0.6667)
     """
 
-    def __init__(
-        self,
-        threshold: float = 0.5,
-        multidim_average: str = "global",
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        zero_division: float = 0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(
-            1.0, threshold, multidim_average, ignore_index, validate_args, zero_division, **kwargs
-        )
 
+class MulticlassAccuracy(MulticlassStatScores, classification.MulticlassAccuracy):
+    """Accuracy for a multiclass task.
 
-class MulticlassFBetaScore(FBetaMetric):
-    """F-beta for a multiclass task.
-
-    Args:
-        beta: The importance of recall relative to precision.
-        num_classes: The number of classes.
-        top_k: A prediction is correct if the target is among this many highest scores.
-        average: ``"micro"``, ``"macro"``, ``"weighted"``, or ``None`` for each class.
-        multidim_average: ``"global"`` for one result, or ``"samplewise"`` for one per sample.
-        ignore_index: A target value whose elements are not counted.
-        validate_args: It has no effect: labels are always validated, without synchronizing.
-        zero_division: The score if a denominator is zero: 0 or 1.
-        kwargs: The options of ``torchmetrics.Metric``.
-
-    >>> metric = MulticlassFBetaScore(2.0, num_classes=3)
-    >>> metric(torch.tensor([0, 0]), torch.tensor([0, 2]))
-    tensor(0.4167)
+    >>> metric = MulticlassAccuracy(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.6667)
     """
 
-    def __init__(
-        self,
-        beta: float,
-        num_classes: int,
-        top_k: int = 1,
-        average: str | None = "macro",
-        multidim_average: str = "global",
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        zero_division: float = 0,
-        **kwargs: Any,
-    ) -> None:
-        task = Task("multiclass", num_classes, ignore_index, top_k=top_k)
-        super().__init__(
-            task, beta, average, multidim_average, validate_args, zero_division, **kwargs
-        )
-        self.num_classes = num_classes
-        self.top_k = top_k
+
+class MultilabelAccuracy(MultilabelStatScores, classification.MultilabelAccuracy):
+    """Accuracy for a multilabel task.
+
+    >>> metric = MultilabelAccuracy(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    tensor(0.5000)
+    """
 
 
-class MulticlassF1Score(MulticlassFBetaScore):
-    """``MulticlassFBetaScore`` with ``beta=1``, and otherwise the same parameters.
+class BinaryPrecision(BinaryStatScores, classification.BinaryPrecision):
+    """Precision for a binary task.
 
-    >>> MulticlassF1Score(num_classes=3)(torch.tensor([0, 0]), torch.tensor([0, 2]))
+    >>> metric = BinaryPrecision()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
+    tensor(1.)
+    """
+
+
+class MulticlassPrecision(MulticlassStatScores, classification.MulticlassPrecision):
+    """Precision for a multiclass task.
+
+    >>> metric = MulticlassPrecision(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.5000)
+    """
+
+
+class MultilabelPrecision(MultilabelStatScores, classification.MultilabelPrecision):
+    """Precision for a multilabel task.
+
+    >>> metric = MultilabelPrecision(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    tensor(0.5000)
+    """
+
+
+class BinaryRecall(BinaryStatScores, classification.BinaryRecall):
+    """Recall for a binary task.
+
+    >>> metric = BinaryRecall()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
+    tensor(0.5000)
+    """
+
+
+class MulticlassRecall(MulticlassStatScores, classification.MulticlassRecall):
+    """Recall for a multiclass task.
+
+    >>> metric = MulticlassRecall(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.6667)
+    """
+
+
+class MultilabelRecall(MultilabelStatScores, classification.MultilabelRecall):
+    """Recall for a multilabel task.
+
+    >>> metric = MultilabelRecall(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    tensor(0.5000)
+    """
+
+
+class BinarySpecificity(BinaryStatScores, classification.BinarySpecificity):
+    """Specificity for a binary task.
+
+    >>> metric = BinarySpecificity()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
+    tensor(1.)
+    """
+
+
+class MulticlassSpecificity(MulticlassStatScores, classification.MulticlassSpecificity):
+    """Specificity for a multiclass task.
+
+    >>> metric = MulticlassSpecificity(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.8333)
+    """
+
+
+class MultilabelSpecificity(MultilabelStatScores, classification.MultilabelSpecificity):
+    """Specificity for a multilabel task.
+
+    >>> metric = MultilabelSpecificity(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    tensor(0.)
+    """
+
+
+class BinaryNegativePredictiveValue(BinaryStatScores, classification.BinaryNegativePredictiveValue):
+    """Negative predictive value for a binary task.
+
+    >>> metric = BinaryNegativePredictiveValue()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
+    tensor(0.5000)
+    """
+
+
+class MulticlassNegativePredictiveValue(
+    MulticlassStatScores, classification.MulticlassNegativePredictiveValue
+):
+    """Negative predictive value for a multiclass task.
+
+    >>> metric = MulticlassNegativePredictiveValue(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.8889)
+    """
+
+
+class MultilabelNegativePredictiveValue(
+    MultilabelStatScores, classification.MultilabelNegativePredictiveValue
+):
+    """Negative predictive value for a multilabel task.
+
+    >>> metric = MultilabelNegativePredictiveValue(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    tensor(0.)
+    """
+
+
+class BinaryHammingDistance(BinaryStatScores, classification.BinaryHammingDistance):
+    """Hamming distance for a binary task.
+
+    >>> metric = BinaryHammingDistance()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
     tensor(0.3333)
     """
 
-    def __init__(
-        self,
-        num_classes: int,
-        top_k: int = 1,
-        average: str | None = "macro",
-        multidim_average: str = "global",
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        zero_division: float = 0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(
-            1.0,
-            num_classes,
-            top_k,
-            average,
-            multidim_average,
-            ignore_index,
-            validate_args,
-            zero_division,
-            **kwargs,
-        )
+
+class MulticlassHammingDistance(MulticlassStatScores, classification.MulticlassHammingDistance):
+    """Hamming distance for a multiclass task.
+
+    >>> metric = MulticlassHammingDistance(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.3333)
+    """
 
 
-class MultilabelFBetaScore(FBetaMetric):
+class MultilabelHammingDistance(MultilabelStatScores, classification.MultilabelHammingDistance):
+    """Hamming distance for a multilabel task.
+
+    >>> metric = MultilabelHammingDistance(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    tensor(0.5000)
+    """
+
+
+class BinaryFBetaScore(BinaryStatScores, classification.BinaryFBetaScore):
+    """F-beta for a binary task.
+
+    >>> metric = BinaryFBetaScore(2.0)
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
+    tensor(0.5556)
+    """
+
+
+class MulticlassFBetaScore(MulticlassStatScores, classification.MulticlassFBetaScore):
+    """F-beta for a multiclass task.
+
+    >>> metric = MulticlassFBetaScore(2.0, num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.6111)
+    """
+
+
+class MultilabelFBetaScore(MultilabelStatScores, classification.MultilabelFBetaScore):
     """F-beta for a multilabel task.
-
-    Args:
-        beta: The importance of recall relative to precision.
-        num_labels: The number of labels.
-        threshold: A probability above this is positive.
-        average: ``"micro"``, ``"macro"``, ``"weighted"``, or ``None`` for each class.
-        multidim_average: ``"global"`` for one result, or ``"samplewise"`` for one per sample.
-        ignore_index: A target value whose elements are not counted.
-        validate_args: It has no effect: labels are always validated, without synchronizing.
-        zero_division: The score if a denominator is zero: 0 or 1.
-        kwargs: The options of ``torchmetrics.Metric``.
 
     >>> metric = MultilabelFBetaScore(2.0, num_labels=2)
     >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
     tensor(0.5000)
     """
 
-    def __init__(
-        self,
-        beta: float,
-        num_labels: int,
-        threshold: float = 0.5,
-        average: str | None = "macro",
-        multidim_average: str = "global",
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        zero_division: float = 0,
-        **kwargs: Any,
-    ) -> None:
-        task = Task("multilabel", num_labels, ignore_index, threshold)
-        super().__init__(
-            task, beta, average, multidim_average, validate_args, zero_division, **kwargs
-        )
-        self.num_labels = num_labels
-        self.threshold = threshold
+
+class BinaryF1Score(BinaryFBetaScore, classification.BinaryF1Score):
+    """F1 for a binary task.
+
+    >>> metric = BinaryF1Score()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
+    tensor(0.6667)
+    """
 
 
-class MultilabelF1Score(MultilabelFBetaScore):
-    """``MultilabelFBetaScore`` with ``beta=1``, and otherwise the same parameters.
+class MulticlassF1Score(MulticlassFBetaScore, classification.MulticlassF1Score):
+    """F1 for a multiclass task.
 
-    >>> MultilabelF1Score(num_labels=2)(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    >>> metric = MulticlassF1Score(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.5556)
+    """
+
+
+class MultilabelF1Score(MultilabelFBetaScore, classification.MultilabelF1Score):
+    """F1 for a multilabel task.
+
+    >>> metric = MultilabelF1Score(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
     tensor(0.5000)
     """
 
-    def __init__(
-        self,
-        num_labels: int,
-        threshold: float = 0.5,
-        average: str | None = "macro",
-        multidim_average: str = "global",
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        zero_division: float = 0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(
-            1.0,
-            num_labels,
-            threshold,
-            average,
-            multidim_average,
-            ignore_index,
-            validate_args,
-            zero_division,
-            **kwargs,
-        )
 
+class BinaryConfusionMatrix(CountMetric, classification.BinaryConfusionMatrix):
+    """The confusion matrix for a binary task.
 
-class FBetaScore(Metric):  # type: ignore[misc]
-    """Returns the ``FBetaScore`` class of ``task``: "binary", "multiclass" or "multilabel".
-
-    The other parameters are those of that class.
-
-    >>> type(FBetaScore("binary")).__name__
-    'BinaryFBetaScore'
+    >>> metric = BinaryConfusionMatrix()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0])).tolist()
+    [[1, 0], [1, 1]]
     """
 
-    def __new__(
-        cls,
-        task: str,
-        beta: float = 1.0,
-        threshold: float = 0.5,
-        num_classes: int | None = None,
-        num_labels: int | None = None,
-        average: str | None = "micro",
-        multidim_average: str = "global",
-        top_k: int = 1,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        zero_division: float = 0,
-        **kwargs: Any,
-    ) -> Any:
-        options = multidim_average, ignore_index, validate_args, zero_division
-        match _parse_task(task):
-            case "binary":
-                return BinaryFBetaScore(beta, threshold, *options, **kwargs)
-            case "multiclass":
-                return MulticlassFBetaScore(
-                    beta,
-                    _require_count(num_classes, "num_classes"),
-                    top_k,
-                    average,
-                    *options,
-                    **kwargs,
-                )
-        return MultilabelFBetaScore(
-            beta, _require_count(num_labels, "num_labels"), threshold, average, *options, **kwargs
-        )
+    _kind = "binary"
 
 
-class F1Score(Metric):  # type: ignore[misc]
-    """Returns the ``F1Score`` class of ``task``: "binary", "multiclass" or "multilabel".
+class MulticlassConfusionMatrix(CountMetric, classification.MulticlassConfusionMatrix):
+    """The confusion matrix for a multiclass task.
 
-    The other parameters are those of that class.
-
-    >>> type(F1Score("binary")).__name__
-    'BinaryF1Score'
+    >>> metric = MulticlassConfusionMatrix(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1])).tolist()
+    [[1, 0, 0], [0, 1, 0], [1, 0, 0]]
     """
 
-    def __new__(
-        cls,
-        task: str,
-        threshold: float = 0.5,
-        num_classes: int | None = None,
-        num_labels: int | None = None,
-        average: str | None = "micro",
-        multidim_average: str = "global",
-        top_k: int = 1,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        zero_division: float = 0,
-        **kwargs: Any,
-    ) -> Any:
-        options = multidim_average, ignore_index, validate_args, zero_division
-        match _parse_task(task):
-            case "binary":
-                return BinaryF1Score(threshold, *options, **kwargs)
-            case "multiclass":
-                return MulticlassF1Score(
-                    _require_count(num_classes, "num_classes"), top_k, average, *options, **kwargs
-                )
-        return MultilabelF1Score(
-            _require_count(num_labels, "num_labels"), threshold, average, *options, **kwargs
-        )
+    _kind = "multiclass"
 
 
-def _parse_task(task: str) -> str:
-    kind = str(getattr(task, "value", task)).lower()
-    if kind not in ("binary", "multiclass", "multilabel"):
-        raise ValueError(f"task must be 'binary', 'multiclass' or 'multilabel', got {task!r}")
-    return kind
+class MultilabelConfusionMatrix(CountMetric, classification.MultilabelConfusionMatrix):
+    """The confusion matrix for a multilabel task.
+
+    >>> metric = MultilabelConfusionMatrix(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]])).tolist()
+    [[[0, 0], [0, 1]], [[0, 0], [1, 0]]]
+    """
+
+    _kind = "multilabel"
 
 
-def _require_count(count: int | None, argument: str) -> int:
-    if count is None:
-        raise ValueError(f"{argument} must be an integer for this task, got None")
-    return count
+class BinaryJaccardIndex(BinaryConfusionMatrix, classification.BinaryJaccardIndex):
+    """The Jaccard index for a binary task.
+
+    >>> metric = BinaryJaccardIndex()
+    >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
+    tensor(0.5000)
+    """
+
+
+class MulticlassJaccardIndex(MulticlassConfusionMatrix, classification.MulticlassJaccardIndex):
+    """The Jaccard index for a multiclass task.
+
+    >>> metric = MulticlassJaccardIndex(num_classes=3)
+    >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
+    tensor(0.5000)
+    """
+
+
+class MultilabelJaccardIndex(MultilabelConfusionMatrix, classification.MultilabelJaccardIndex):
+    """The Jaccard index for a multilabel task.
+
+    >>> metric = MultilabelJaccardIndex(num_labels=2)
+    >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
+    tensor(0.5000)
+    """
