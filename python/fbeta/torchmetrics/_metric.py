@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics.classification import MulticlassStatScores
@@ -14,6 +15,7 @@ from ._batch import reject_invalid_labels, validate_shapes
 from ._decoding import decode_batch
 from ._device_counting import count_on_device
 from ._host_counting import count_on_host
+from ._host_scoring import score_on_host
 from ._report import build_report
 from ._samples import encode_samples
 from ._stateful_metric import StatefulMetric
@@ -84,7 +86,11 @@ class CountMetric(StatefulMetric):
         states = increments
         if "sample_labels" in increments:
             states = split_counts(self._task, resolve_counts(self._task, increments))
-        value = self._score_states(states)
+        value = None
+        if type(states.get("tp")) is np.ndarray and self._result_dtype is None:
+            value = score_on_host(self._task, self, states)
+        if value is None:
+            value = self._score_states(states)
         self._add_increments(increments)
         self._computed = None
         self._update_count += 1

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import Metric
@@ -22,7 +23,7 @@ from ._states import (
 _TASK_ATTRIBUTES = frozenset(["threshold", "top_k", "ignore_index"])
 #: A compute group assigns these for each batch, and ``Module.__setattr__`` is slow.
 _PLAIN_ATTRIBUTES = frozenset(
-    [*QUADRANT_STATES, *AUXILIARY_STATES, "confmat", "_computed", "_update_count"]
+    [*QUADRANT_STATES, *AUXILIARY_STATES, "confmat", "_computed", "_update_count", "_forward_cache"]
 )
 #: The key of the auxiliary states in the metadata of a state dictionary.
 _METADATA_KEY = "fbeta"
@@ -86,7 +87,7 @@ class StatefulMetric(Metric):  # type: ignore[misc]
         states = self.__dict__
         for name, increment in increments.items():
             state = states[name]
-            if not isinstance(increment, Tensor):
+            if type(increment) is np.ndarray:
                 if state.is_cpu:
                     states[name] = torch.from_numpy(state.numpy() + increment)
                     continue
