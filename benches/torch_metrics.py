@@ -1,64 +1,91 @@
-"""One ``update`` of ``fbeta.torchmetrics``, against torchmetrics, on the CPU and on any GPU."""
+"""An epoch of a ``MetricCollection`` of ``fbeta.torchmetrics``, against torchmetrics."""
 
 import time
+from typing import NamedTuple
 
 import torch
-from torchmetrics.classification import MulticlassF1Score
+import torchmetrics
 
 import fbeta.torchmetrics
 from harness import format_duration, format_ratio, print_header, print_row
 
-SHAPES = {
-    "cpu": [(256, 1000), (8192, 1000), (1_000_000, 10), (2, 19, 512, 512)],
-    "cuda": [(100_000, 1000), (20_000_000, 10), (8, 19, 1024, 2048), (8192, 50_257)],
-}
+FIVE_METRICS = ("F1Score", "Precision", "Recall", "Accuracy", "JaccardIndex")
+EPOCH_COUNT = 7
 
 
-def measure_seconds(call, device):
-    times = []
-    for _ in range(12):
-        start = time.perf_counter()
-        call()
-        getattr(torch, device).synchronize()
-        times.append(time.perf_counter() - start)
-    return min(times)
+class Workload(NamedTuple):
+    description: str
+    task: str
+    shape: tuple[int, ...]
+    batch_count: int
+    metric_names: tuple[str, ...] = ("F1Score",)
+    has_logits: bool = True
 
 
-def measure_shape(shape, device):
-    """Return the times of fbeta, torchmetrics, ``argmax`` with ``bincount``, and one read."""
-    class_count, logits = shape[1], torch.randn(shape, device=device)
-    target = torch.randint(class_count, (shape[0], *shape[2:]), device=device)
-    ours = fbeta.torchmetrics.MulticlassF1Score(class_count).to(device)
-    peer = MulticlassF1Score(class_count, validate_args=False).to(device)
-    torch.testing.assert_close(ours(logits, target), peer(logits, target))
+CPU_WORKLOADS = [
+    Workload("F1, logits", "multiclass", (128, 10), 400),
+    Workload("F1, logits", "multiclass", (256, 1000), 50),
+    Workload("Binary F1, probabilities", "binary", (4096,), 400, has_logits=False),
+    Workload("Binary F1, logits", "binary", (4096,), 400),
+    Workload("Multilabel F1, probabilities", "multilabel", (256, 80), 200, has_logits=False),
+    Workload("Multilabel F1, logits", "multilabel", (256, 80), 200),
+    Workload("Five metrics, masks", "multiclass", (2, 19, 256, 256), 8, FIVE_METRICS),
+]
 
-    def run_bincount():
-        preds = logits.argmax(1)
-        return [
-            labels.flatten().bincount(minlength=class_count)
-            for labels in (target, preds, target[preds == target])
+
+def generate_batch(workload, device):
+    shape = workload.shape
+    preds = (torch.randn if workload.has_logits else torch.rand)(shape, device=device)
+    if workload.task == "multiclass":
+        return preds, torch.randint(shape[1], (shape[0], *shape[2:]), device=device)
+    return preds, torch.randint(2, shape, device=device)
+
+
+def build_collection(module, workload, device):
+    class_count = workload.shape[1] if len(workload.shape) > 1 else None
+    options = {"num_classes": class_count, "num_labels": class_count, "average": "macro"}
+    return torchmetrics.MetricCollection(
+        [
+            getattr(module, name)(workload.task, validate_args=False, **options)
+            for name in workload.metric_names
         ]
+    ).to(device)
 
-    calls = [
-        lambda: ours.update(logits, target),
-        lambda: peer.update(logits, target),
-        run_bincount,
-        logits.sum,
+
+def run_epoch(collection, method_name, batches, batch_count):
+    """Return the seconds for each batch, including ``reset`` and ``compute``, and the scores."""
+    add_batch = collection.update if method_name == "update" else collection
+    start = time.perf_counter()
+    collection.reset()
+    for index in range(batch_count):
+        add_batch(*batches[index % len(batches)])
+    scores = {name: score.item() for name, score in collection.compute().items()}
+    return (time.perf_counter() - start) / batch_count, scores
+
+
+def measure_workload(workload, method_name, device):
+    """Return the least seconds for each batch of fbeta and of torchmetrics, which alternate."""
+    batches = [generate_batch(workload, device) for _ in range(4)]
+    collections = [
+        build_collection(module, workload, device) for module in (fbeta.torchmetrics, torchmetrics)
     ]
-    return [measure_seconds(call, device) for call in calls]
+    epoch_seconds = []
+    for _ in range(EPOCH_COUNT):
+        (fbeta_seconds, actual), (baseline_seconds, expected) = (
+            run_epoch(collection, method_name, batches, workload.batch_count)
+            for collection in collections
+        )
+        torch.testing.assert_close(actual, expected)
+        epoch_seconds.append((fbeta_seconds, baseline_seconds))
+    return [min(seconds) for seconds in zip(*epoch_seconds, strict=True)]
 
 
 def main(pattern=""):
-    print_header(
-        "Logits", "fbeta", "torchmetrics", "`argmax`, `bincount`", "Floor", "torchmetrics / ours"
-    )
-    for device in ["cpu", *["cuda"] * torch.cuda.is_available()]:
-        for shape in SHAPES[device] if pattern in device else ():
-            times = measure_shape(shape, device)
-            print_row(
-                [
-                    f"{device}, {' x '.join(f'{size:,}' for size in shape)}",
-                    *map(format_duration, times),
-                    format_ratio(times[1] / times[0]),
-                ]
-            )
+    torch.manual_seed(0)
+    print_header("Workload", "Call", "fbeta", "torchmetrics", "torchmetrics / fbeta")
+    for workload in CPU_WORKLOADS:
+        name = f"{workload.description}, {' x '.join(f'{size:,}' for size in workload.shape)}"
+        for method_name in ("update", "forward") if pattern in f"cpu, {name}" else ():
+            seconds = measure_workload(workload, method_name, "cpu")
+            ratio = format_ratio(seconds[1] / seconds[0])
+            print_row([name, f"`{method_name}`", *map(format_duration, seconds), ratio])
