@@ -121,6 +121,10 @@ def test_micro_average_without_num_classes():
         )
 
 
+def test_beta_may_be_an_integer():
+    assert metrics.BinaryFBetaScore(2).beta == metrics.FBetaScore("binary", beta=2).beta == 2
+
+
 def test_other_names_are_reexported():
     for module in (torchmetrics, torchmetrics.classification):
         assert set(module.__all__) <= set(metrics.__all__)

@@ -2,9 +2,23 @@
 
 # mypy: disable-error-code="misc"
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 from torchmetrics import classification
 
 from ._metric import CountMetric
+
+
+def _accept_integer_beta(initialize: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a constructor of torchmetrics, which requires ``beta`` to be a ``float``."""
+
+    @functools.wraps(initialize)
+    def initialize_with_float_beta(self: Any, beta: float, *args: Any, **kwargs: Any) -> None:
+        initialize(self, float(beta) if type(beta) is int else beta, *args, **kwargs)
+
+    return initialize_with_float_beta
 
 
 class BinaryStatScores(CountMetric, classification.BinaryStatScores):
@@ -214,6 +228,8 @@ class BinaryFBetaScore(BinaryStatScores, classification.BinaryFBetaScore):
     tensor(0.5556)
     """
 
+    __init__ = _accept_integer_beta(classification.BinaryFBetaScore.__init__)
+
 
 class MulticlassFBetaScore(MulticlassStatScores, classification.MulticlassFBetaScore):
     """F-beta for a multiclass task.
@@ -222,6 +238,8 @@ class MulticlassFBetaScore(MulticlassStatScores, classification.MulticlassFBetaS
     >>> metric(torch.tensor([0, 0, 1]), torch.tensor([0, 2, 1]))
     tensor(0.6111)
     """
+
+    __init__ = _accept_integer_beta(classification.MulticlassFBetaScore.__init__)
 
 
 class MultilabelFBetaScore(MultilabelStatScores, classification.MultilabelFBetaScore):
@@ -232,6 +250,8 @@ class MultilabelFBetaScore(MultilabelStatScores, classification.MultilabelFBetaS
     tensor(0.5000)
     """
 
+    __init__ = _accept_integer_beta(classification.MultilabelFBetaScore.__init__)
+
 
 class BinaryF1Score(BinaryFBetaScore, classification.BinaryF1Score):
     """F1 for a binary task.
@@ -240,6 +260,8 @@ class BinaryF1Score(BinaryFBetaScore, classification.BinaryF1Score):
     >>> metric(torch.tensor([0.9, 0.2, 0.1]), torch.tensor([1, 1, 0]))
     tensor(0.6667)
     """
+
+    __init__ = classification.BinaryF1Score.__init__
 
 
 class MulticlassF1Score(MulticlassFBetaScore, classification.MulticlassF1Score):
@@ -250,6 +272,8 @@ class MulticlassF1Score(MulticlassFBetaScore, classification.MulticlassF1Score):
     tensor(0.5556)
     """
 
+    __init__ = classification.MulticlassF1Score.__init__
+
 
 class MultilabelF1Score(MultilabelFBetaScore, classification.MultilabelF1Score):
     """F1 for a multilabel task.
@@ -258,6 +282,8 @@ class MultilabelF1Score(MultilabelFBetaScore, classification.MultilabelF1Score):
     >>> metric(torch.tensor([[0.9, 0.2]]), torch.tensor([[1, 1]]))
     tensor(0.5000)
     """
+
+    __init__ = classification.MultilabelF1Score.__init__
 
 
 class BinaryConfusionMatrix(CountMetric, classification.BinaryConfusionMatrix):

@@ -170,11 +170,12 @@ class StatefulMetric(Metric):  # type: ignore[misc]
         super()._load_from_state_dict(state_dict, prefix, local_metadata, *args)
         self._computed = None
         for name, default in self._defaults.items():
+            state = getattr(self, name)
             if isinstance(default, list):  # a synchronized state is one tensor
-                state = getattr(self, name)
-                setattr(self, name, [state] if isinstance(state, Tensor) else list(state))
-            elif name in AUXILIARY_STATES:
-                setattr(self, name, getattr(self, name).to(self.device, copy=True))
+                chunks = [state] if isinstance(state, Tensor) else state
+                setattr(self, name, [chunk.to(self.device) for chunk in chunks])
+            else:
+                setattr(self, name, state.to(self.device, copy=True))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

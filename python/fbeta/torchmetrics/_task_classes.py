@@ -89,6 +89,11 @@ class FBetaScore(_TaskFactory, classification.FBetaScore):
     'BinaryFBetaScore'
     """
 
+    def __new__(cls, task: str, beta: float = 1.0, *args: Any, **kwargs: Any) -> Any:
+        return super().__new__(
+            cls, task, float(beta) if type(beta) is int else beta, *args, **kwargs
+        )
+
 
 class F1Score(_TaskFactory, classification.F1Score):
     """F1 for ``task``: "binary", "multiclass" or "multilabel".
