@@ -28,8 +28,7 @@ def count_on_host(task: Task, preds: Tensor, target: Tensor) -> BatchCounts | No
     if task.kind != "multiclass":
         return _count_indicators(task, preds, target)
     try:
-        count = _count_pairs if task.has_confmat else _count_classes
-        counts = count(task, preds, target)
+        counts = (_count_pairs if task.has_confmat else _count_classes)(task, preds, target)
     except ValueError:
         return None
     return None if counts is None else BatchCounts(counts)
@@ -59,7 +58,7 @@ def _count_classes(task: Task, preds: Tensor, target: Tensor) -> Array | None:
     class_count, ignore_index = task.class_count, task.ignore_index
     sums = _build_input(preds, target, ignore_index).count_class_sums()
     labels = sums.labels
-    if not len(labels) or labels[0] < 0 or labels[-1] >= class_count:
+    if not len(labels) or labels.item(0) < 0 or labels.item(-1) >= class_count:
         return None
     counts = sums.compute_quadrants().reshape(-1, 4)
     if len(labels) < class_count:

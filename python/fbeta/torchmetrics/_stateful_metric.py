@@ -37,6 +37,8 @@ class StatefulMetric(Metric):  # type: ignore[misc]
     _defaults: dict[str, Any]
     _persistent: dict[str, bool]
     _reductions: dict[str, Any]
+    #: A tensor of each state and the array that shares its memory, since ``Tensor.numpy`` is slow.
+    _state_views: dict[str, tuple[Any, Any]]
 
     def add_state(self, name: str, *args: Any, **kwargs: Any) -> None:
         super().add_state(name, *args, **kwargs)
@@ -62,7 +64,7 @@ class StatefulMetric(Metric):  # type: ignore[misc]
             raise ValueError(f"top_k must be a positive integer, got {task.top_k!r}")
         if task.is_samplewise and not task.class_count:
             raise ValueError("multidim_average='samplewise' requires num_classes, got None")
-        self._result_dtype = None
+        self._result_dtype, self._state_views = None, {}
         add_state, zeros = super().add_state, torch.zeros(task.class_count, 4, dtype=torch.int64)
         add_state("settings", encode_settings(task).to(zeros.device), "max")
         add_state("flags", zeros.new_zeros(2), "sum")
@@ -84,12 +86,15 @@ class StatefulMetric(Metric):  # type: ignore[misc]
 
     def _add_increments(self, increments: Mapping[str, Any]) -> None:
         """Rebind each state to a new value, because other metrics may refer to the old one."""
-        states = self.__dict__
+        states, views = self.__dict__, self._state_views
         for name, increment in increments.items():
             state = states[name]
             if type(increment) is np.ndarray:
-                if state.is_cpu:
-                    states[name] = torch.from_numpy(state.numpy() + increment)
+                tensor, array = views.get(name, (None, None))
+                if tensor is state or state.is_cpu:
+                    array = (array if tensor is state else state.numpy()) + increment
+                    states[name] = tensor = torch.from_numpy(array)
+                    views[name] = tensor, array
                     continue
                 increment = torch.from_numpy(increment)
             if isinstance(self._defaults[name], list):
@@ -176,6 +181,9 @@ class StatefulMetric(Metric):  # type: ignore[misc]
                 setattr(self, name, [chunk.to(self.device) for chunk in chunks])
             else:
                 setattr(self, name, state.to(self.device, copy=True))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_state_views": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
