@@ -144,7 +144,8 @@ def test_ids_count_each_sample_once(task, device):
         batch = preds[ids], target[ids], ids
         with forbid_synchronization(device):
             actual.update(*batch)
-    assert pickle.loads(pickle.dumps(actual)).compute() == expected(preds, target)
+    expected.update(preds, target)
+    assert pickle.loads(pickle.dumps(actual)).compute() == expected.compute()
     assert actual.get_report().to_dict() == expected.get_report().to_dict()
 
 
