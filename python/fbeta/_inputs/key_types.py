@@ -59,6 +59,8 @@ class KeyType(NamedTuple):
         values = tuple(deserialize_key(*json.loads(value)) for value in state["values"])
         if state["zone"] is not None:
             parse_time_zone(state["zone"])
+        if not isinstance(state["ordered"], bool):
+            raise ValueError(f"ordered must be true or false, got {state['ordered']!r}")
         return cls(state["kind"], state["zone"], values, state["ordered"])
 
     def validate_codes(self, codes: Array, nulls: Array) -> None:
