@@ -20,6 +20,7 @@ class Workload(NamedTuple):
     batch_count: int
     metric_names: tuple[str, ...] = ("F1Score",)
     has_logits: bool = True
+    dtype: torch.dtype = torch.float32
 
 
 CPU_WORKLOADS = [
@@ -31,11 +32,23 @@ CPU_WORKLOADS = [
     Workload("Multilabel F1, logits", "multilabel", (256, 80), 200),
     Workload("Five metrics, masks", "multiclass", (2, 19, 256, 256), 8, FIVE_METRICS),
 ]
+GPU_WORKLOADS = [
+    Workload("F1, logits", "multiclass", (256, 1000), 200),
+    Workload("F1, logits", "multiclass", (4096, 10), 200),
+    Workload("F1, logits", "multiclass", (100_000, 1000), 100),
+    Workload("F1, logits", "multiclass", (20_000_000, 10), 30),
+    Workload("F1, bfloat16 logits", "multiclass", (2_000_000, 100), 50, dtype=torch.bfloat16),
+    Workload("F1, bfloat16 masks", "multiclass", (8, 19, 1024, 2048), 30, dtype=torch.bfloat16),
+    Workload("Binary F1, logits", "binary", (4096,), 200),
+    Workload("Multilabel F1, logits", "multilabel", (100_000, 500), 30),
+]
 
 
 def generate_batch(workload, device):
     shape = workload.shape
-    preds = (torch.randn if workload.has_logits else torch.rand)(shape, device=device)
+    preds = (torch.randn if workload.has_logits else torch.rand)(
+        shape, device=device, dtype=workload.dtype
+    )
     if workload.task == "multiclass":
         return preds, torch.randint(shape[1], (shape[0], *shape[2:]), device=device)
     return preds, torch.randint(2, shape, device=device)
@@ -83,9 +96,11 @@ def measure_workload(workload, method_name, device):
 def main(pattern=""):
     torch.manual_seed(0)
     print_header("Workload", "Call", "fbeta", "torchmetrics", "torchmetrics / fbeta")
-    for workload in CPU_WORKLOADS:
-        name = f"{workload.description}, {' x '.join(f'{size:,}' for size in workload.shape)}"
-        for method_name in ("update", "forward") if pattern in f"cpu, {name}" else ():
-            seconds = measure_workload(workload, method_name, "cpu")
+    cases = [("cpu", workload) for workload in CPU_WORKLOADS]
+    cases += [("cuda", workload) for workload in GPU_WORKLOADS if torch.cuda.is_available()]
+    for device, workload in cases:
+        name = f"{device}, {workload.description}, {' x '.join(f'{size:,}' for size in workload.shape)}"
+        for method_name in ("update", "forward") if pattern in name else ():
+            seconds = measure_workload(workload, method_name, device)
             ratio = format_ratio(seconds[1] / seconds[0])
             print_row([name, f"`{method_name}`", *map(format_duration, seconds), ratio])
