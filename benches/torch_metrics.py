@@ -99,7 +99,8 @@ def main(pattern=""):
     cases = [("cpu", workload) for workload in CPU_WORKLOADS]
     cases += [("cuda", workload) for workload in GPU_WORKLOADS if torch.cuda.is_available()]
     for device, workload in cases:
-        name = f"{device}, {workload.description}, {' x '.join(f'{size:,}' for size in workload.shape)}"
+        shape = " x ".join(f"{size:,}" for size in workload.shape)
+        name = f"{device}, {workload.description}, {shape}"
         for method_name in ("update", "forward") if pattern in name else ():
             seconds = measure_workload(workload, method_name, device)
             ratio = format_ratio(seconds[1] / seconds[0])

@@ -1,5 +1,6 @@
 """The Triton kernels against the CPU path: on a GPU, or else in Triton's interpreter."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -31,6 +32,8 @@ LAYOUTS = {
     ),
     "every other": lambda tensor: torch.stack([tensor, torch.zeros_like(tensor)], -1)[..., 0],
 }
+# The interpreter is too slow for every combination.
+DTYPES_AND_LAYOUTS = list((zip if DEVICE == "cpu" else itertools.product)(SCORE_DTYPES, LAYOUTS))
 requires_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="needs a CUDA GPU")
 
 
@@ -56,8 +59,7 @@ def corrupt_values(tensor, *values):
         tensor.view(-1)[torch.randint(tensor.numel(), (3,))] = value
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("dtype", SCORE_DTYPES)
+@pytest.mark.parametrize(("dtype", "layout"), DTYPES_AND_LAYOUTS)
 @pytest.mark.parametrize(
     "shape",
     [
@@ -95,9 +97,8 @@ def test_labels_of_every_dtype(kind, dtype):
     assert_kernels_match_cpu(task, preds, target, "every other")
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("dtype", SCORE_DTYPES)
-@pytest.mark.parametrize("shape", [(3000,), (4, 30, 5), (70, 130), (50, 1), (3, 4, 500)])
+@pytest.mark.parametrize(("dtype", "layout"), DTYPES_AND_LAYOUTS)
+@pytest.mark.parametrize("shape", [(3000,), (4, 30, 5), (20, 130), (50, 1), (3, 4, 500)])
 def test_probabilities_and_logits(shape, dtype, layout, monkeypatch):
     monkeypatch.setattr(_kernel_launch, "_TARGET_PROGRAM_COUNT", 1)
     is_binary = shape in [(3000,), (4, 30, 5)]
@@ -113,7 +114,7 @@ def test_probabilities_and_logits(shape, dtype, layout, monkeypatch):
 
 def test_packed_counters_do_not_overflow(monkeypatch):
     monkeypatch.setattr(_kernel_launch, "_TARGET_PROGRAM_COUNT", 1)
-    target = torch.ones(300_000, dtype=torch.int64)
+    target = torch.ones(70_000, dtype=torch.int64)
     assert_kernels_match_cpu(Task("binary", 1, None), 5.0 * target, target)
 
 

@@ -150,4 +150,5 @@ def _count_indicators(task: Task, preds: Tensor, target: Tensor) -> BatchCounts:
     )
     output = counters.new_empty((2, label_count, 4))
     _kernels.select_indicator_counts[(-(-label_count // 128),)](counters, output, label_count, 128)
-    return BatchCounts(*output.unbind(), counters[-2:])
+    counts, logit_correction = output.unbind()
+    return BatchCounts(counts, logit_correction, counters[-2:])

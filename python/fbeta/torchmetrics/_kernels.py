@@ -72,7 +72,7 @@ def count_classes(
     block_rows: tl.constexpr,
     block_columns: tl.constexpr,
 ):
-    """Add to one replica of the counters: a confusion matrix, or the fp, fn and tp of each class."""
+    """Add to one replica: a confusion matrix, or the fp, fn and tp of each class."""
     program, blocks_per_plane = tl.program_id(0), (row_count - 1) // block_rows + 1
     plane = (program // blocks_per_plane).to(tl.int64)
     rows = (program % blocks_per_plane).to(tl.int64) * block_rows + tl.arange(0, block_rows)
