@@ -17,7 +17,7 @@ from .._types import Array
 from ._batch import BatchCounts, Task
 from ._cutoffs import find_cutoffs, get_probability_bounds
 
-#: A tall mask is summed in blocks of this many rows, so that NumPy's inner loop is long.
+#: A tall mask is reduced in blocks of this many rows, so that NumPy's inner loop is long.
 _BLOCK_ROW_COUNT = 128
 _LOGIT_FLAGS = np.array([0, 1], np.int64)
 

@@ -12,7 +12,7 @@ from ._states import SAMPLE_STATES, build_increments
 from ._torch_counting import count_labels
 
 
-def convert_saved_states(task: Task, saved: Mapping[str, Any], is_summed: bool) -> dict[str, Any]:
+def convert_saved_states(task: Task, saved: Mapping[str, Any], is_micro: bool) -> dict[str, Any]:
     """Return the increments that restore ``saved`` in a metric that has been reset."""
     # totals has tp, predicted and support for each interpretation and class, then three scalars.
     totals = saved["totals"].cpu().long()
@@ -33,7 +33,7 @@ def convert_saved_states(task: Task, saved: Mapping[str, Any], is_summed: bool) 
         return {}
     selected = counts[-1 if flags[1] else 0]
     correction = None if task.kind == "multiclass" else counts[1] - selected
-    return build_increments(task, BatchCounts(selected, correction, flags), is_summed) | samples
+    return build_increments(task, BatchCounts(selected, correction, flags), is_micro) | samples
 
 
 def _count_rows(task: Task, rows: torch.Tensor) -> torch.Tensor:

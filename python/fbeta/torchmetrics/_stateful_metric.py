@@ -166,8 +166,8 @@ class StatefulMetric(Metric):  # type: ignore[misc]
         if prefix + "totals" in state_dict:
             saved = {name: state_dict.pop(prefix + name) for name in ("totals", *SAMPLE_STATES)}
             self.reset()
-            is_summed = "class_counts" in self._defaults
-            self._add_increments(convert_saved_states(self._task, saved, is_summed))
+            is_micro = "class_counts" in self._defaults
+            self._add_increments(convert_saved_states(self._task, saved, is_micro))
         elif prefix + "tp" in state_dict or prefix + "confmat" in state_dict:
             saved = local_metadata.get(_METADATA_KEY, {})
             for name in self._defaults.keys() & AUXILIARY_STATES:

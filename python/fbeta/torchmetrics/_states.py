@@ -41,22 +41,22 @@ def encode_settings(task: Task) -> Tensor:
     return torch.tensor(list(encoded), device="cpu")
 
 
-def split_counts(task: Task, counts: Any, is_summed: bool = False) -> dict[str, Any]:
+def split_counts(task: Task, counts: Any, is_micro: bool = False) -> dict[str, Any]:
     """Return ``BatchCounts.counts`` as torchmetrics' states."""
     if task.has_confmat:
         shape = {"binary": (2, 2), "multilabel": (-1, 2, 2), "multiclass": counts.shape}[task.kind]
         return {"confmat": counts.reshape(shape)}
-    if is_summed:
+    if is_micro:
         counts = counts.sum(0)[None]
     elif task.is_samplewise and task.kind == "binary":
         counts = counts[:, 0]
     return {"tn": counts[..., 0], "fp": counts[..., 1], "fn": counts[..., 2], "tp": counts[..., 3]}
 
 
-def build_increments(task: Task, batch: BatchCounts, is_summed: bool) -> dict[str, Any]:
+def build_increments(task: Task, batch: BatchCounts, is_micro: bool) -> dict[str, Any]:
     """Return the value that ``batch`` adds to each state that it changes."""
-    increments = split_counts(task, batch.counts, is_summed)
-    if is_summed:
+    increments = split_counts(task, batch.counts, is_micro)
+    if is_micro:
         increments["class_counts"] = batch.counts
     if batch.logit_correction is not None:
         increments["logit_correction"] = batch.logit_correction
