@@ -73,8 +73,8 @@ def compare_tables(
 
     The verdict is ``"failed"`` if a score is significantly more than ``margin`` below the
     baseline's, ``"passed"`` if the data rule out a drop of ``margin + min_detectable_drop`` on all
-    rows, and otherwise ``"inconclusive"``. Unless ``labels`` is given, both models are averaged
-    over the classes in the truth of each slice.
+    rows and in the share of answered rows, and otherwise ``"inconclusive"``. Unless ``labels`` is
+    given, both models are averaged over the classes in the truth of each slice.
 
     Args:
         truth: The source of the true labels, of any kind that ``fbeta.count_table`` joins. If
